@@ -24,9 +24,9 @@ def browser():
         )
 
 
-def watched_page(browser, trouble, allowed):
+def watched_page(browser, trouble, allowed, locale="en-US"):
     """A script's error, an alert, or a request to an address that is not `allowed` goes into `trouble`."""
-    page = browser.new_page()
+    page = browser.new_page(locale=locale)
     page.set_default_timeout(PATIENCE_MS)
     # Where a test makes a request fail, it checks the sentence that the page shows.
     page.on(

@@ -18,6 +18,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 gc.set_threshold(100_000)  # as the program does
+os.environ.pop("DATACHECK_LANG", None)
+os.environ["LANGUAGE"] = "en"  # whatever the system's is
 
 
 def pytest_configure(config):
@@ -91,7 +93,7 @@ def torch_python():
     python = os.environ.get("DATACHECK_TORCH_PYTHON") or (environment.exists() and environment)
     if not python:
         assert not os.environ.get("DATACHECK_NEEDS_TORCH"), f"{environment} does not exist"
-        pytest.skip("There is no Python with torch. docs/try.md says how to make one.")
+        pytest.skip("There is no Python with torch. docs/architecture.md says where it is looked for.")
     return python
 
 

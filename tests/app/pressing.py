@@ -27,7 +27,7 @@ class Page(HTMLParser):
             self._form = self.forms[given.get("id")] = (given.get("action"), {})
         if tag == "select":
             self._select = given.get("name")
-        if tag == "option" and "selected" in given and self.step != "review":
+        if tag == "option" and "selected" in given and self._select and self.step != "review":
             self._form[1][self._select] = given["value"]
         if tag == "input" and "name" in given and (given.get("type") != "checkbox" or "checked" in given):
             self._form[1][given["name"]] = given.get("value", "on" if "checked" in given else "")

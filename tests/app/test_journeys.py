@@ -73,7 +73,7 @@ def test_rounds_of_review_and_repair_add_up_and_are_undone_in_turn(vits, app, ne
     page = use_folder(new_tab(app.address))
     expect(page.locator(".candidate")).to_have_text([re.compile("List for VITS2 · 8 lines · with config.json")])
     press(page, "Check")
-    expect(page.locator("#verdict")).to_have_text("VITS2 will crash.")
+    expect(page.locator("#verdict")).to_contain_text("VITS2 will crash: ")
     expect(page.locator("#next")).to_have_text("See the repair")
 
     page.click('[data-rule="clipping"] [data-finding]')
@@ -118,7 +118,7 @@ def test_rounds_of_review_and_repair_add_up_and_are_undone_in_turn(vits, app, ne
     page.wait_for_selector("text=Undo the repair")
     assert listed() == first
     press(page, "Undo the repair")
-    expect(page.locator("#verdict")).to_have_text("VITS2 will crash.")
+    expect(page.locator("#verdict")).to_contain_text("VITS2 will crash: ")
     assert tree() == originals
     step(page, "Review")
     expect(page.locator("#rows td.mark:not(:empty)")).to_have_text(["drop", "trim, split", "join"])
@@ -261,7 +261,7 @@ def test_failures_are_sentences_that_point_to_controls(vits, app, new_tab):
     page.fill("#batch_size", "")
     page.fill("#config", "other.json")
     press(page, "Save and check")
-    expect(page.locator(".notice")).to_contain_text("name its nearest relative with Trainer")
+    expect(page.locator(".notice")).to_contain_text("name its nearest relative with “Trainer”")
     assert page.locator("#verdict").count() == 0
     page.click(".notice a")
     expect(page.locator("#trainer")).to_be_focused()

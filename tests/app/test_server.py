@@ -149,8 +149,8 @@ def test_a_folder_of_speakers_is_offered_whole(tmp_path):
 def test_flags_in_messages_become_controls_and_a_trainers_own_command_stays():
     text = "`datacheck fix --dedupe` or --root. Run `python train.py --config <a>`."
     assert forms.prose(text, "/s") == (
-        '<a href="/s/repair">Repair</a> with <a href="/s/repair#dedupe">Remove duplicates</a> or'
-        ' <a href="/s/settings#root">Trainer&#39;s folder</a>. Run <code>python train.py --config &lt;a&gt;</code>.'
+        '<a href="/s/repair">“Repair”</a> with <a href="/s/repair#dedupe">“Remove duplicates”</a> or'
+        ' <a href="/s/settings#root">“Trainer&#39;s folder”</a>. Run <code>python train.py --config &lt;a&gt;</code>.'
     )
 
 

@@ -7,20 +7,19 @@ import pickle
 import re
 import string
 from functools import cache
-from pathlib import Path
 
 import pytest
 import yaml
 
-import tts_datacheck
 from tests.builders import CASES, build_case, keywords
+from tests.catalogues.extraction import PROSE, called, is_text, modules
 from tts_datacheck.api.run import run_fix, run_scan
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, Plural, sentences, translate, values_in
 from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.report import enough, repairs, summary
-from tts_datacheck.report.screen import Screen
+from tts_datacheck.rules import RULES
 
 
 class Catalogue(gettext.NullTranslations):
@@ -49,13 +48,10 @@ def test_a_message_gives_its_values_whatever_its_wording():
     assert list(values_in(SAID)) == ["Done.", "{b}", 2]
 
 
-def test_an_error_and_the_screen_keep_the_message(capsys):
-    Screen(Catalogue()).paragraph(DatacheckError(SAID).message, "Done.")
-    assert capsys.readouterr().out == "Fertig.2 Zeilen hat Done.、{b}. Fertig.\n"
+def test_an_error_keeps_the_message():
+    assert translate(DatacheckError(SAID).message, Catalogue()) == "2 Zeilen hat Done.、{b}. Fertig."
 
 
-PACKAGE = Path(tts_datacheck.__file__).parent
-PROSE = re.compile(r"[A-Za-z]{2} | [A-Za-z]{2}")
 # By file, a part of the text in it that is put together for a program, or in Python's own words.
 NOT_SENTENCES = {
     "__init__.py": "has no attribute",
@@ -70,18 +66,7 @@ NOT_SENTENCES = {
 
 @cache
 def nodes():
-    """The guest and start.py run in the trainer's Python, where there is no catalogue."""
-    paths = [path for path in PACKAGE.rglob("*.py") if "guest" not in path.parts and path.name != "start.py"]
-    trees = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_bytes()) for path in paths}
-    return [(name, node) for name, tree in trees.items() for node in ast.walk(tree)]
-
-
-def is_text(node):
-    return isinstance(node, ast.Constant) and isinstance(node.value, str)
-
-
-def called(node):
-    return ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else None
+    return [(name, node) for name, tree in modules().items() for node in ast.walk(tree)]
 
 
 def is_prose(node):
@@ -123,7 +108,7 @@ def test_each_message_names_its_values():
 
 @cache
 def literals():
-    return {node.value for _, node in nodes() if is_text(node)}
+    return {node.value for _, node in nodes() if is_text(node)} | {rule.title for rule in RULES.values()}
 
 
 class Marking(gettext.NullTranslations):
@@ -166,7 +151,7 @@ def test_all_that_a_scan_and_a_repair_say_can_be_translated(name):
         # A phrase of ours that is a plain value would stay in English.
         plain = {value for value in values_in(text) if isinstance(value, str) and PROSE.search(value)}
         assert plain & literals() <= {scan.title, *details}, text
-    assert not catalogue.unknown
+    assert not catalogue.unknown - set(details)
 
 
 def test_the_public_results_hold_plain_strings(vits):

@@ -33,7 +33,7 @@ def test_the_report_has_its_content_without_javascript(vits, datacheck):
         "VITS2 will crash",
         "<code>datacheck fix --rebucket</code>",
         "empty bucket</text>",
-        "51 to 700",
+        "0.6 to 8.1 s",
         "--boundaries",
     ):
         assert part in html

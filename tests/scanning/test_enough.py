@@ -36,7 +36,7 @@ def test_only_usable_clips_count_and_each_once(two_speakers, quick):
 
 
 def test_the_terminal_and_the_report_say_it(two_speakers, datacheck):
-    said = datacheck("scan", two_speakers, "--trainer", "gpt-sovits-s2").text
+    said = datacheck("scan", two_speakers, "--trainer", "gpt-sovits-s2", "--verbose").text
     report = Path("datacheck-out/report.html").read_text("utf-8")
     assert "Usable speech: ben: 0.5 of 0.7 min (3 clips); anna: 1.2 min (7 clips)." in said
     assert "0.5 of 0.7 min (3 clips), too little" in report

@@ -168,14 +168,14 @@ def test_what_was_not_looked_at_is_not_certain(scan, vits):
 )
 def test_a_folder_is_never_called_fit_and_is_told_how_to_check_more(flags, more, vits, datacheck):
     text = datacheck("scan", "wavs", *flags, "--no-audio").text
-    assert text.startswith("No fault was found in the files of 10 rows. Whether")
+    assert text.startswith("No fault was found in")
     assert (more in text, "Nothing has to be repaired" in text, " fit " in text) == (True, False, False)
 
 
 def test_every_scan_says_that_it_did_not_listen_and_puts_its_notes_in_words(vits, datacheck):
     text = datacheck("scan", "--config", "config.json", "--no-audio").text
-    assert "not checked whether the words and the voice are right" in text
-    assert "Notes: 7 buckets without clips" in text
+    assert "Not checked: the words (--listen)" in text
+    assert "Notes: empty buckets" in text
 
 
 STYLE_SECTIONS = {

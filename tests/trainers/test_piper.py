@@ -92,9 +92,8 @@ def test_the_older_preprocessing_gets_the_flags_that_it_needs(line, workers, rul
 
 def test_a_list_that_names_no_trainer_says_what_each_would_do(datacheck):
     write_list("wavs/c{number}.wav,{text}")
-    run = datacheck("scan", "metadata.csv")
-    assert "would crash on this list as it is" in run.text
-    assert "--trainer piper: Piper 1.8.0 will crash (ValueError). Columns are separated by" in run.text
+    assert "crash" not in datacheck("scan", "metadata.csv").text
+    assert "--trainer piper: Piper 1.8.0 will crash: " in datacheck("scan", "metadata.csv", "--verbose").text
     assert "by |" in datacheck("fix").text.partition("Done:")[2]
     write_list()
     piper = next(item for item in tts_datacheck.scan("metadata.csv").candidates if item.trainer == "piper")

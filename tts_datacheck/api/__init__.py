@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from tts_datacheck.api.failures import describe_failure, explained
-from tts_datacheck.core import limits, storage, words
+from tts_datacheck.core import limits, storage, translation, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Joined, Message, as_message, in_english, sentences
 from tts_datacheck.core.options import (
@@ -24,8 +24,10 @@ from tts_datacheck.core.options import (
     parse_settings,
     setting_text,
 )
+from tts_datacheck.core.translation import said
 from tts_datacheck.core.version import __version__
 from tts_datacheck.core.workspace import Progress, Workspace, absolute
+from tts_datacheck.report import columns
 from tts_datacheck.report.screen import warn
 
 if TYPE_CHECKING:
@@ -49,16 +51,19 @@ __all__ = [
     "Workspace",
     "__version__",
     "as_message",
+    "columns",
     "describe_failure",
     "explained",
     "fix",
     "limits",
     "parse_settings",
     "prepare",
+    "said",
     "scan",
     "sentences",
     "setting_text",
     "storage",
+    "translation",
     "undo",
     "warn",
     "words",

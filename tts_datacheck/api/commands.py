@@ -31,8 +31,8 @@ class Answer:
     show: Callable[[Screen], None]
     exit_code: int = 0
 
-    def print(self) -> None:
-        self.show(Screen())
+    def print(self, is_verbose: bool) -> None:
+        self.show(Screen(is_verbose))
 
 
 @dataclass(frozen=True)

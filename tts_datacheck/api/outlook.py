@@ -1,13 +1,17 @@
 """Where a set stands, and the one step that leads on. Check, Repair and Train are all drawn from this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
 from tts_datacheck.api.sets import View
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import Finding, Fix, Scan
-from tts_datacheck.report import repairs, summary
+from tts_datacheck.report import headline, repairs, summary
+from tts_datacheck.report.headline import Headline
+
+_ONLY_CUT = "The clips are cut, and the set is still to be written."
+_BEHIND = "Your latest decisions or changes are not in this set yet."
 
 
 class Next(Enum):
@@ -109,9 +113,10 @@ class Outlook:
         return "unwritten" if self.view.is_behind and (verdict == "ok" or self.view.checked.written) else verdict
 
     @property
-    def headline(self) -> str:
+    def headline(self) -> Headline:
+        scan, checked = self.view.trained_on, self.view.checked
         if self.verdict != "unwritten":
-            return repairs.patched_sentence(self.view.trained_on, bool(self.view.script_edit), with_exceptions=False)
-        if self.view.checked.prepared and not self.view.checked.written:
-            return "The clips are cut, and the set is still to be written."
-        return "Your latest decisions or changes are not in this set yet."
+            answer = headline.of_scan(scan, repairs.patched_sentence(scan, bool(self.view.script_edit)))
+            return headline.with_held_back(answer, scan.training.rows, self.view.awaiting_review)
+        is_first = checked.prepared and not checked.written
+        return replace(headline.of_scan(scan, _ONLY_CUT if is_first else _BEHIND), tone="note")

@@ -18,7 +18,7 @@ from tts_datacheck.api.run import run_fix
 from tts_datacheck.core import languages
 from tts_datacheck.core.columns import own_sound
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.messages import phrases
+from tts_datacheck.core.messages import Message, phrases
 from tts_datacheck.core.options import FixOptions, ScanOptions, setting_text
 from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan
 from tts_datacheck.core.workspace import Workspace
@@ -35,12 +35,25 @@ from tts_datacheck.repair.cleanable import cleaning_for, has_curable_fault
 from tts_datacheck.repair.pack import archive
 from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.rounds import Round
-from tts_datacheck.report import page, playback, repairs, table
+from tts_datacheck.report import page, playback, repairs, table, wording
 from tts_datacheck.rules import audio, findings_of, lists
 from tts_datacheck.scanning import nearby, survey
 from tts_datacheck.trainers import TRAINERS, find_trainers
 
-__all__ = ["Checked", "Fix", "Patch", "Project", "RowKey", "Scan", "View", "check", "nearby", "page", "survey"]
+__all__ = [
+    "Checked",
+    "Fix",
+    "Patch",
+    "Project",
+    "RowKey",
+    "Scan",
+    "View",
+    "check",
+    "nearby",
+    "page",
+    "survey",
+    "wording",
+]
 
 
 def choice_of(name: str) -> str:
@@ -60,7 +73,9 @@ TRAINER_TITLES = dict(_titles())
 TARGET_TITLES = {name: title for name, title in TRAINER_TITLES.items() if find_trainers(name)[0].is_target}
 _ARCHIVE = "set.zip"
 _GIVEN = (Origin.CONFIG, Origin.SET_FLAG, Origin.BATCH_SIZE_FLAG)
-LANGUAGES = {code: languages.name(code) for code in sorted(languages.offered(), key=languages.name)}
+_LANGUAGES = {code: languages.name(code) for code in languages.offered()}
+_LANGUAGES["zh-Hant"] = Message("Chinese, in Traditional characters")
+LANGUAGES = dict(sorted(_LANGUAGES.items(), key=lambda item: item[1]))
 
 
 @dataclass(frozen=True)
@@ -134,7 +149,21 @@ class View:
     def todo(self) -> list[str]:
         """Without the faults, which a page shows by themselves."""
         recorded = self.round.build.todo if self.written and self.round.build else ()
-        return [*filter(None, [self.script_edit, self._settings_to_give]), *recorded]
+        tasks = (item for item in recorded if item not in self.notes)
+        return [*filter(None, [self.script_edit, self._settings_to_give]), *tasks]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.round.build.notes if self.written and self.round.build else ()
+
+    @property
+    def awaiting_review(self) -> int:
+        """The clips that were held back in cutting, and about which nothing is decided yet."""
+        if not (self.checked.prepared and self.checked.prepared.awaiting_review):
+            return 0
+        rows = self.checked.scan.rows
+        held = rows["id"].filter(rows["review_reason"].is_not_null())
+        return len(set(held) - {row for row, _ in self.decided.of_rows})
 
     @property
     def _settings_to_give(self) -> str | None:

@@ -10,7 +10,18 @@ from urllib.parse import quote
 
 from markupsafe import Markup, escape
 
-from tts_datacheck.api import FixOptions, Joined, Kind, Message, Option, ScanOptions, setting_text, words
+from tts_datacheck.api import (
+    FixOptions,
+    Joined,
+    Kind,
+    Message,
+    Option,
+    ScanOptions,
+    as_message,
+    said,
+    setting_text,
+    words,
+)
 from tts_datacheck.api.sets import LANGUAGES, TARGET_TITLES, TRAINER_TITLES
 from tts_datacheck.app.places import typed_path
 
@@ -18,11 +29,11 @@ Form = Mapping[str, str]
 _OPTIONS = ScanOptions.declared() | FixOptions.declared()
 # By value. The empty one leaves the option out.
 _CHOICES = {
-    "trainer": {"": "Work it out", **TRAINER_TITLES},
-    "language": {"": "Work it out", **LANGUAGES},
+    "trainer": {"": "Detect it", **TRAINER_TITLES},
+    "language": {"": "Detect it", **LANGUAGES},
     "platform": {"": "This one", "windows": "Windows", "linux": "Linux", "macos": "macOS"},
     "normalize_loudness": {"": "Leave as it is", "-23": "Even, at -23 LUFS", "-18": "Even and louder, at -18 LUFS"},
-    "to": {"": "No", **TARGET_TITLES},
+    "to": {"": Message("No"), **TARGET_TITLES},
 }
 
 
@@ -52,8 +63,12 @@ class Control:
         return (
             typed_path(text, folder)
             if self.option.kind is Kind.PATH
-            else self.option.read(text, f"“{self.option.label}”")
+            else self.option.read(text, _quoted(self.option.label))
         )
+
+
+def _quoted(label: str) -> Message:
+    return Message("“{label}”", label=as_message(label))
 
 
 def _controls(names: str) -> tuple[Control, ...]:
@@ -64,7 +79,7 @@ SETTINGS = {
     "The trainer": _controls(
         "trainer trainer_version config root checkpoint language batch_size gpus sample_rate settings"
     ),
-    "Listening": _controls("listen pitch model"),
+    Message("Listening"): _controls("listen pitch model"),
     "Seldom needed": _controls(
         "val min_val script boundaries platform encoding columns one_speaker speaker_level ignore jobs"
     ),
@@ -85,8 +100,12 @@ _PAGES = {
 }
 # By flag: what it is called here, and the page that has it.
 _FLAGS = {_OPTIONS[name].flag(name): (_OPTIONS[name].label, page) for name, page in _PAGES.items()}
-_COMMANDS = {"fix": ("Repair", "repair"), "undo": ("Undo", "repair"), "scan": ("Check", "check")}
-_COMMAND_OR_FLAG = re.compile(r"`([^`]+)`|(?<![\w/-])(--[a-z-]+[a-z])")
+_COMMANDS = {
+    "fix": (Message("Repair"), "repair"),
+    "undo": (Message("Undo"), "repair"),
+    "scan": (Message("Check"), "check"),
+}
+_COMMAND_OR_FLAG = re.compile(r"`([^`]+)`|(?<![\w/-])(--[a-z-]+[a-z])( ?)", re.ASCII)
 
 
 def given_options(form: Form, folder: Path) -> dict[str, object]:
@@ -138,12 +157,15 @@ def prose(text: str, address: str | None = None, folders: Sequence[Path] = ()) -
     """
 
     def control(label: str, page: str) -> str:
-        link = Markup('<a href="{}/{}">{}</a>').format(address, page, label)
-        return str(link if address and page else escape(f"“{label}”"))
+        name = said(_quoted(label))
+        return str(Markup('<a href="{}/{}">{}</a>').format(address, page, name) if address and page else escape(name))
 
     def reworded(match: re.Match[str]) -> str:
+        if match[2] in _FLAGS:
+            is_example = match[2] == "--set" and "--set" in match.string[: match.start()]  # "--set, as in --set a=1"
+            return "" if is_example else control(*_FLAGS[match[2]]) + match[3]
         if match[2]:
-            return control(*_FLAGS[match[2]]) if match[2] in _FLAGS else match[0]
+            return match[0]
         typed: list[str] = match[1].split()
         program, command, *arguments = [*typed, "", ""]
         if program != "datacheck" or command not in _COMMANDS:
@@ -152,11 +174,15 @@ def prose(text: str, address: str | None = None, folders: Sequence[Path] = ()) -
             places = (folder / html.unescape(arguments[0]).strip("'\"") for folder in folders)
             path = quote(os.fsencode(next(filter(os.path.exists, places), folders[0])))
             other = Markup('<a href="{}/../../found?folder={}">{}</a>').format(address, path, Markup(arguments[0]))
-            return Message("{button} on {path}", button=control(_COMMANDS[command][0], ""), path=str(other))
+            return said(Message("{button} on {path}", button=control(_COMMANDS[command][0], ""), path=str(other)))
         flags = [
             control(*_FLAGS[flag]) for flag in arguments if flag in _FLAGS and command == "fix" and flag != "--out"
         ]
         button = control(*_COMMANDS[command])
-        return Message("{button} with {switches}", switches=Joined(" and ", flags), button=button) if flags else button
+        return (
+            said(Message("{button} with {switches}", switches=Joined(" and ", flags), button=button))
+            if flags
+            else button
+        )
 
-    return Markup(_COMMAND_OR_FLAG.sub(reworded, str(escape(words.printable(text)))))
+    return Markup(_COMMAND_OR_FLAG.sub(reworded, str(escape(words.printable(said(text))))))

@@ -3,10 +3,12 @@
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts_datacheck import api
+from tts_datacheck.api import translation
 
 HOST = "127.0.0.1"
 _HEADERS = {
@@ -35,21 +37,31 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self.stop(scope) or self.app)(scope, receive, send_with_headers)
+        with translation.speaking(_language_of(HTTPConnection(scope))):
+            await (self.stop(scope) or self.app)(scope, receive, send_with_headers)
 
     def stop(self, scope: Scope) -> Response | None:
         """The answer to a request that is not to reach the app."""
         headers = Headers(scope=scope)
         host, given = headers.get("host", ""), scope["path"].removeprefix("/").partition("/")[0].encode()
         if host.partition(":")[0] != HOST:
-            return PlainTextResponse(api.Message("datacheck answers only at {host}.", host=HOST), 403)
+            return _refusal(api.Message("datacheck answers only at {host}.", host=HOST))
         if headers.get("origin", f"http://{host}") != f"http://{host}":
-            return PlainTextResponse("datacheck does not answer other sites.", 403)
+            return _refusal("datacheck does not answer other sites.")
         if self.ticket and secrets.compare_digest(given, self.ticket.encode()):
             self.ticket = None
             return RedirectResponse(f"/{self.key}/")
         if not secrets.compare_digest(given, self.key.encode()):
-            return PlainTextResponse(
-                "This address has no key, or that of an earlier run. Open the one that datacheck printed.", 403
-            )
+            return _refusal("This address has no key, or that of an earlier run. Open the one that datacheck printed.")
         return None
+
+
+def _refusal(text: str) -> Response:
+    return PlainTextResponse(api.said(text), 403)
+
+
+def _language_of(request: HTTPConnection) -> str:
+    """The switch on the page, else DATACHECK_LANG, else the browser's, which lists its favourite first."""
+    switched = translation.negotiate([request.cookies.get("datacheck-language", "")])
+    browsers = translation.negotiate(request.headers.get("accept-language", "").split(","))
+    return switched or translation.chosen_language() or browsers or translation.language()

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import jinja2
 from starlette.responses import HTMLResponse
 
-from tts_datacheck.api import Workspace, sets
+from tts_datacheck.api import Progress, Workspace, said, sets
 from tts_datacheck.api.outlook import Next
 from tts_datacheck.api.sets import page as report
 from tts_datacheck.app import forms
@@ -42,8 +42,17 @@ def state_of(opened: OpenSet) -> dict[str, Any]:
         "running": job is not None,
         "check": checked and checked.number,
         "decisions": checked and not job and sets.stamp_of(opened.project.decisions),
-        "progress": job and job.progress and vars(job.progress),
+        "progress": job and job.progress and _in_words(job.progress),
     }
+
+
+def _in_words(progress: Progress) -> dict[str, object]:
+    return vars(progress) | {"label": said(progress.label), "unit": said(progress.unit)}
+
+
+@cache
+def _scripts() -> str:
+    return "".join(map(asset, (*BUNDLES["app.js"], *BUNDLES["rows.js"])))
 
 
 def render(
@@ -51,6 +60,7 @@ def render(
 ) -> HTMLResponse:
     here = opened and address(session, opened)
     values = {"base": session.base, "opened": opened, "here": here, "state": None} | values
+    values["script_words"] = sets.wording.for_scripts(_scripts(), values.get("script_texts", ()))
     with (Workspace(cwd=opened.folder) if opened else Workspace()).entered():
         html = _environment().get_template(template).render(values)
     return HTMLResponse(html.encode("utf-8", "replace"), status)
@@ -67,5 +77,5 @@ def _environment() -> jinja2.Environment:
     environment = report.environment(load=asset)
     environment.filters["prose"] = _prose
     environment.filters["address"] = lambda path: quote(os.fsencode(path))
-    environment.globals |= {"forms": forms, "sets": sets, "survey": sets.survey, "Next": Next}
+    environment.globals |= {"forms": forms, "sets": sets, "survey": sets.survey, "Next": Next, "in_app": True}
     return environment

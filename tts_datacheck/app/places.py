@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 import xxhash
 
-from tts_datacheck.api import DEFAULT_OUT, DatacheckError
+from tts_datacheck.api import DEFAULT_OUT, DatacheckError, Message
 
 _MOST_FOLDERS = 500
 _AROUND_A_PATH = string.whitespace + "\"'\u202a"  # Explorer's "Copy as path" adds quotation marks
@@ -48,11 +48,11 @@ def usual_folders() -> dict[str, Path]:
         if os.name == "nt"
         else {"/": Path("/")}
     )
-    folders = {
-        "Home": Path.home(),
-        "Desktop": platformdirs.user_desktop_path(),
-        "Documents": platformdirs.user_documents_path(),
-        "Downloads": platformdirs.user_downloads_path(),
+    folders: dict[str, Path] = {
+        Message("Home"): Path.home(),
+        Message("Desktop"): platformdirs.user_desktop_path(),
+        Message("Documents"): platformdirs.user_documents_path(),
+        Message("Downloads"): platformdirs.user_downloads_path(),
     }
     return {name: path for name, path in (folders | drives).items() if os.path.isdir(path)}
 

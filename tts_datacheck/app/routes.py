@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
-from tts_datacheck.api import DatacheckError, Message, Workspace, describe_failure, limits, sentences, sets
+from tts_datacheck.api import DatacheckError, Message, Workspace, describe_failure, limits, said, sentences, sets
 from tts_datacheck.api.sets import Patch, RowKey, View, survey
 from tts_datacheck.app import forms, pages, places
 from tts_datacheck.app.open_set import OpenSet
@@ -24,6 +24,7 @@ from tts_datacheck.app.session import Recent, Session, recent_sets, remembered
 
 _ROUTES: list[Route] = []
 _STEPS = ("check", "review", "repair", "train")
+_ABOUT_ASIDE = "The repair leaves it out."
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
@@ -62,7 +63,7 @@ def route(method: str, path: str, as_page: bool = False) -> Callable[[Handler], 
                 return handler(visit)
             except msgspec.DecodeError as error:
                 return JSONResponse(
-                    {"error": Message("The page sent something that cannot be used: {error}.", error=error)}, 400
+                    {"error": said(Message("The page sent something that cannot be used: {error}.", error=error))}, 400
                 )
             except BaseException as error:  # Polars' panics are not Exceptions
                 if as_page:
@@ -71,7 +72,7 @@ def route(method: str, path: str, as_page: bool = False) -> Callable[[Handler], 
 
         async def endpoint(request: Request) -> Response:
             if int(request.headers.get("content-length", 0)) > limits.STORED_BYTES:
-                return JSONResponse({"error": "That is more than datacheck can take at once."}, 413)
+                return JSONResponse({"error": said("That is more than datacheck can take at once.")}, 413)
             return await run_in_threadpool(answer, Visit(request, await request.body()))
 
         _ROUTES.append(Route(path, endpoint, methods=[method]))
@@ -209,7 +210,8 @@ def show_review(visit: Visit) -> Response:
         facts = sets.page.review_facts(view.checked.scan) | {"repairs": len(view.project.applied), "fillsWindow": True}
         aside = view.set_aside_by(plan) if plan and not plan.applied else {}
         return {
-            "page": facts | {"cleanable": view.cleanable, "aside": aside, "aboutAside": "The repair leaves it out."}
+            "page": facts | {"cleanable": view.cleanable, "aside": aside, "aboutAside": _ABOUT_ASIDE},
+            "script_texts": (_ABOUT_ASIDE, *sets.wording.texts_of_review(view.checked.scan, aside.values())),
         }
 
     return _show(visit, "review", "rows.html", values)
@@ -217,7 +219,7 @@ def show_review(visit: Visit) -> Response:
 
 @route("GET", "/set/{name}/repair", as_page=True)
 def show_repair(visit: Visit) -> Response:
-    return _show(visit, "repair", "plan.html", lambda view: {"in_app": True})
+    return _show(visit, "repair", "plan.html")
 
 
 @route("GET", "/set/{name}/train", as_page=True)

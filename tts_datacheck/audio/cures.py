@@ -1,4 +1,8 @@
-"""Transforms that take one fault out of a sound. They work at its own rate, as resampling rounds flat tops off."""
+"""Transforms that take one fault out of a sound. They work at its own rate, as resampling rounds flat tops off.
+
+A new cure is named in repair/cleaning.py and repair/repairs/clean.py. Its rule goes into `cleanable` of
+scanning/good_speech.py, and `margins` of rules/quality.py.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress

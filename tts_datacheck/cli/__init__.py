@@ -8,22 +8,28 @@ import sys
 
 import click
 
-from tts_datacheck.api import DatacheckError, __version__, describe_failure, warn
+from tts_datacheck.api import DatacheckError, __version__, describe_failure, translation, warn
 from tts_datacheck.cli.commands import app, doctor, explain, fix, prepare, rules, scan, undo
+from tts_datacheck.cli.help import Group, describe_misuse
 from tts_datacheck.cli.try_ import try_
 
 COULD_NOT_RUN, INTERRUPTED = 2, 130
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=Group,
+    epilog="datacheck app\ndatacheck scan filelists/train.txt --config configs/config.json",
+    no_args_is_help=False,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(__version__, prog_name="datacheck")
-def datacheck() -> None:
-    """Say what a speech or singing-voice trainer will do with your dataset, and repair it.
-
-    \b
-    In your browser:  datacheck app
-    Or start with:    datacheck scan filelists/train.txt --config configs/config.json
-    """
+@click.pass_context
+def datacheck(context: click.Context) -> None:
+    """Say what a speech or singing-voice trainer will do with your dataset, and repair it."""
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+        context.exit(COULD_NOT_RUN)
 
 
 for _command in (app, scan, fix, prepare, undo, explain, doctor, rules, try_):
@@ -58,8 +64,8 @@ def main(arguments: list[str] | None = None) -> int:
             _suit_to_paths(stream, " ".join(sys.argv[1:] if arguments is None else arguments))
     try:
         return int(datacheck.main(arguments, "datacheck", standalone_mode=False, windows_expand_args=False) or 0)
-    except click.ClickException as error:
-        error.show()
+    except click.UsageError as error:
+        warn(describe_misuse(error))
         return COULD_NOT_RUN
     except (click.Abort, KeyboardInterrupt):
         warn("Stopped. What was measured is kept, so the next run carries on from here.")
@@ -73,8 +79,10 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _suit_to_paths(stream: io.TextIOWrapper, arguments: str) -> None:
-    """A legacy code page lacks most of users' text. Escapes will do for that, but not in a command to be pasted."""
+    """A legacy code page lacks most of users' text. Escapes will do for that, but not in a command to be pasted,
+    or for our own words."""
     with contextlib.suppress(OSError):
         arguments += os.getcwd()
+    arguments += translation.SAMPLES[translation.language()]
     can_spell = arguments.encode(stream.encoding, "replace").decode(stream.encoding) == arguments
     stream.reconfigure(encoding=None if can_spell else "utf-8", errors="backslashreplace")

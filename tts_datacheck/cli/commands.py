@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from tts_datacheck import api
-from tts_datacheck.api import DatacheckError, Message, limits, storage, words
+from tts_datacheck.api import DatacheckError, Message, limits, said, storage, words
+from tts_datacheck.cli.help import Command
 from tts_datacheck.cli.options import PATH, request, tell, with_options
 
 _OF_REPORT = tuple(api.ReportOptions.declared())
@@ -15,7 +16,11 @@ _OF_REPORT = tuple(api.ReportOptions.declared())
 _SELDOM_PREPARED_WITH = ("script", "val", "boundaries", "scheduler", "pitch", "export", "platform")
 
 
-@click.command(short_help="Say what the trainer will do with a dataset.")
+@click.command(
+    cls=Command,
+    short_help="Say what the trainer will do with a dataset.",
+    epilog="datacheck scan train.txt --config voice.json\ndatacheck scan metadata.csv --trainer piper --listen",
+)
 @click.argument("target", required=False, type=PATH)
 @with_options(*api.SCAN_OPTIONS, *_OF_REPORT)
 def scan(**flags: Any) -> int:
@@ -28,7 +33,11 @@ def scan(**flags: Any) -> int:
     return tell(commands.scan(request(flags)), flags)
 
 
-@click.command(short_help="Write a repaired dataset, and scan it.")
+@click.command(
+    cls=Command,
+    short_help="Write a repaired dataset, and scan it.",
+    epilog="datacheck fix --rebucket --clean\ndatacheck fix metadata.csv --to gpt-sovits --best 30",
+)
 @click.argument("targets", metavar="[TARGET]...", nargs=-1, type=PATH)
 @with_options(*api.FIX_OPTIONS, *_OF_REPORT)
 def fix(targets: tuple[Path, ...], **flags: Any) -> int:
@@ -43,7 +52,11 @@ def fix(targets: tuple[Path, ...], **flags: Any) -> int:
     return tell(commands.fix(request(flags)), flags)
 
 
-@click.command(short_help="Cut long recordings into a set that trains.")
+@click.command(
+    cls=Command,
+    short_help="Cut long recordings into a set that trains.",
+    epilog="datacheck prepare recordings --trainer piper --language en",
+)
 @click.argument("target", metavar="RECORDINGS", type=PATH)
 @with_options(*api.PREPARE_OPTIONS, *_OF_REPORT, hidden=_SELDOM_PREPARED_WITH)
 def prepare(**flags: Any) -> int:
@@ -58,7 +71,7 @@ def prepare(**flags: Any) -> int:
     return tell(commands.prepare(request(flags)), flags)
 
 
-@click.command(short_help="Restore what the last fix --apply changed.")
+@click.command(cls=Command, short_help="Restore what the last fix --apply changed.", epilog="datacheck undo")
 @click.argument("folder", required=False, type=PATH)
 @with_options("out")
 def undo(folder: Path | None, **flags: Any) -> int:
@@ -71,7 +84,11 @@ def undo(folder: Path | None, **flags: Any) -> int:
     return tell(commands.undo(request(flags), folder), flags)
 
 
-@click.command(short_help="Find the cause of a failed run in its log.")
+@click.command(
+    cls=Command,
+    short_help="Find the cause of a failed run in its log.",
+    epilog="datacheck explain train.log --config configs/voice.json",
+)
 @click.argument("log", type=click.Path(path_type=Path, readable=False, allow_dash=True))
 @with_options("config", "root", "trainer", "gpus")
 def explain(log: Path, **flags: Any) -> int:
@@ -94,7 +111,11 @@ def _read_log(log: Path) -> bytes:
     return data
 
 
-@click.command(short_help="Check a trainer's checkout against this machine.")
+@click.command(
+    cls=Command,
+    short_help="Check a trainer's checkout against this machine.",
+    epilog="datacheck doctor --root vits --python vits/venv/bin/python",
+)
 @click.option("--python", metavar="EXE", help="The Python that runs the trainer.")
 @with_options("root", "platform", "gpus", "config", "out", "strict")
 def doctor(python: str | None, **flags: Any) -> int:
@@ -107,7 +128,7 @@ def doctor(python: str | None, **flags: Any) -> int:
     return tell(commands.doctor(request(flags), python), flags)
 
 
-@click.command(short_help="List the rules, or explain one.")
+@click.command(cls=Command, short_help="List the rules, or explain one.", epilog="datacheck rules missing-audio")
 @click.argument("rule", required=False)
 @click.option("--markdown", is_flag=True, hidden=True, help="Print docs/rules.md.")
 @with_options()
@@ -121,9 +142,11 @@ def rules(rule: str | None, markdown: bool, **flags: Any) -> int:
     return tell(commands.rules(rule), flags)
 
 
-@click.command(short_help="Do it all in a page in your browser.")
+@click.command(cls=Command, short_help="Do it all in a page in your browser.", epilog="datacheck app my_dataset")
 @click.argument("folder", required=False, type=PATH)
-@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="The port.  [default: a free one]")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="The port.", show_default="a free one"
+)
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @click.option("--shortcut", is_flag=True, help="Put a launcher on the desktop, and stop.")
 def app(folder: Path | None, port: int, no_browser: bool, shortcut: bool) -> int:
@@ -139,7 +162,7 @@ def app(folder: Path | None, port: int, no_browser: bool, shortcut: bool) -> int
     if shortcut:
         with api.explained():
             click.echo(
-                words.printable(Message("Double-click {path} to open datacheck.", path=make_shortcut(folder)[0]))
+                words.printable(said(Message("Double-click {path} to open datacheck.", path=make_shortcut(folder)[0])))
             )
     else:
         serve(folder, port, not no_browser, _announce)
@@ -148,4 +171,4 @@ def app(folder: Path | None, port: int, no_browser: bool, shortcut: bool) -> int
 
 def _announce(address: str) -> None:
     click.echo(address)
-    click.echo("datacheck is at this address. Keep this window open while you work; Ctrl-C stops it.", err=True)
+    click.echo(said("datacheck is at this address. Keep this window open while you work; Ctrl-C stops it."), err=True)

@@ -22,14 +22,6 @@ _DECLARED = ScanOptions.declared() | FixOptions.declared() | ReportOptions.decla
 _DEFAULTS = vars(ScanOptions(out=api.DEFAULT_OUT)) | vars(FixOptions()) | vars(ReportOptions())
 
 
-class _TrainerOption(click.Option):
-    """Its help lists the registry, which is imported only when the help is shown."""
-
-    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        self.help = f"{', '.join(api.trainer_names())}."
-        return super().get_help_record(ctx)
-
-
 def with_options(*names: str, hidden: Collection[str] = ()) -> Callable[[Command], Command]:
     """And with --json."""
 
@@ -42,19 +34,17 @@ def with_options(*names: str, hidden: Collection[str] = ()) -> Callable[[Command
             flags = option.flags or (option.flag(name),)
             if _DEFAULTS[name] is True:
                 flags = (f"{flags[0]}/--no-{name}",)
-            kind = _TrainerOption if name == "trainer" else click.Option
-            traits = _traits(name, option)
-            command = click.option(*flags, name, cls=kind, hidden=name in hidden, **traits)(command)
+            command = click.option(*flags, name, hidden=name in hidden, **_traits(name, option))(command)
         return command
 
     return add
 
 
 def _traits(name: str, option: Option) -> dict[str, Any]:
-    text = f"{option.help}  [default: {option.otherwise}]" if option.otherwise else option.help
     if option.kind is Kind.SWITCH:
-        return {"help": text, "is_flag": True, "default": _DEFAULTS[name]}
-    shown = {"help": text, "metavar": "|".join(option.choices) or option.metavar or "N"}
+        return {"help": option.help, "is_flag": True, "default": _DEFAULTS[name]}
+    metavar = "|".join(option.choices) or option.metavar or "N"
+    shown = {"help": option.help, "metavar": metavar, "show_default": option.otherwise or None}
     if option.kind is Kind.PATH:
         return shown | {"type": PATH, "default": _DEFAULTS[name]}
     if option.kind is Kind.PATHS:
@@ -82,5 +72,5 @@ def tell(answer: "Answer", flags: dict[str, Any]) -> int:
     if flags["as_json"]:
         click.echo(json.dumps(answer.to_json(), allow_nan=False))
     else:
-        answer.print()
+        answer.print(flags.get("verbose", False))
     return answer.exit_code

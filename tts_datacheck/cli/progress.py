@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tts_datacheck.api import Progress, Workspace
+from tts_datacheck.api import Progress, Workspace, said
 
 
 class _Bar:
@@ -18,7 +18,9 @@ class _Bar:
         if self.bar is None:
             from tqdm import tqdm
 
-            self.bar = tqdm(desc=progress.label, total=progress.total, unit=f" {progress.unit}", leave=False, delay=0.3)
+            self.bar = tqdm(
+                desc=said(progress.label), total=progress.total, unit=f" {said(progress.unit)}", leave=False, delay=0.3
+            )
         self.bar.update(progress.done - self.bar.n)
         if progress.done == progress.total:
             self.close()

@@ -1,4 +1,8 @@
-"""The row frame: one row per line of a list. Each group of columns has one writer."""
+"""The row frame: one row per line of a list. Each group of columns has one writer.
+
+A row holds what the user meant, and how the trainer's reading differs. A clip has two lengths: `sampler_length` comes
+from the file's size, as the samplers take it, and `spec_frames` is what the model sees.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cache

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from gettext import NullTranslations
 
 from tts_datacheck.core.messages import Message
 
@@ -25,6 +26,7 @@ _ALIASES |= {"nb": "no", "nob": "no", "no": "no", "tl": "tl", "fil": "tl", "jw":
 _LATIN_AMERICA = "ar bo cl co cr cu do ec gt hn mx ni pa pe pr py sv us uy ve"
 # For a region that a trainer has no word of its own for.
 _NEAREST = {f"es-{region}": "es-419" for region in _LATIN_AMERICA.split()} | {"en-ca": "en-us", "en-ph": "en-us"}
+_TRADITIONAL = ("hant", "traditional", "tw", "taiwan", "hk", "mo")
 _NAMED_IN = ("ja", "zh", "en")
 
 
@@ -44,10 +46,24 @@ def code_in_list(label: str) -> str | None:
     return language if language and (len(language) == 2 or language in _USUAL) else None
 
 
+class _Name(Message):
+    """Babel has it in every language."""
+
+    def translated(self, catalogue: NullTranslations) -> str:
+        return _names(catalogue.info().get("language", "en")).get(str(self.values["key"]), self)
+
+
+def is_traditional(label: str | None) -> bool:
+    """Whether it asks for Chinese in Traditional characters, as `zh-TW` and `zh-Hant` do."""
+    parts = set(re.findall("[a-z]+", (label or "").lower()))
+    return not parts.isdisjoint(_TRADITIONAL) and "hans" not in parts and code(label or "") == "zh"
+
+
 def name(language: str) -> str:
-    return _names("en").get(
-        {"tl": "fil", "jw": "jv"}.get(language, language), Message('the language "{language}"', language=language)
-    )
+    key = {"tl": "fil", "jw": "jv"}.get(language, language)
+    if key in _names("en"):
+        return _Name("{name}", name=_names("en")[key], key=key)
+    return Message('the language "{language}"', language=language)
 
 
 def offered() -> list[str]:
@@ -68,7 +84,7 @@ def among(label: str, known: Sequence[str]) -> str | None:
 def _names(locale: str) -> dict[str, str]:
     from babel import Locale
 
-    return {key: value for key, value in Locale(locale).languages.items() if "_" not in key}
+    return {key: value for key, value in Locale.parse(locale).languages.items() if "_" not in key}
 
 
 @cache

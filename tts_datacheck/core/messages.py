@@ -4,12 +4,17 @@ A sentence without values is a plain string, and is its own key in a catalogue. 
 a noun phrase or a whole clause, and never the rest of a sentence: write each variant of a sentence in full.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import is_dataclass, replace
+from functools import reduce
 from gettext import NullTranslations
+from string import Formatter
 from typing import Any, TypeVar, cast
 
 Result = TypeVar("Result")
+WIDE = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uff60"  # Chinese and Japanese, as a range of a pattern
+_NEEDLESS_SPACE = f"(?<=[。！？：]) (?=\\S)|(?<=[{WIDE}]) (?=[{WIDE}])"
 
 
 class Message(str):
@@ -30,7 +35,10 @@ class Message(str):
         return (self.template,), dict(self.values)
 
     def translated(self, catalogue: NullTranslations) -> str:
-        return self._form(catalogue).format(**{name: _value(value, catalogue) for name, value in self.values.items()})
+        text = ""
+        for own, name, spec, _ in Formatter().parse(self._form(catalogue)):
+            text = _continued(text, own, format(_value(self.values[name], catalogue), spec or "") if name else "")
+        return text
 
     def _form(self, catalogue: NullTranslations) -> str:
         return catalogue.gettext(self.template)
@@ -70,7 +78,52 @@ class Joined(Message):
         return (self.template, self.parts), {}
 
     def translated(self, catalogue: NullTranslations) -> str:
-        return self._form(catalogue).join(str(_value(part, catalogue)) for part in self.parts)
+        separator, texts = self._form(catalogue), [str(_value(part, catalogue)) for part in self.parts]
+        return reduce(lambda text, part: _continued(text, separator, part), texts) if texts else ""
+
+
+class _Fixed(Message):
+    """Text without values, whose braces are only braces."""
+
+    def __new__(cls, text: str, /) -> "_Fixed":
+        message = str.__new__(cls, text)
+        message.template, message.values = text, {}
+        return message
+
+    def translated(self, catalogue: NullTranslations) -> str:
+        return self._form(catalogue)
+
+
+class Detail(_Fixed):
+    """A row's detail, as Polars worded it. It is a value too, since it may be a symbol or a name."""
+
+    def __new__(cls, text: str, /) -> "Detail":
+        detail = str.__new__(cls, text)
+        detail.template, detail.values = text, {"text": text}
+        return detail
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, object]]:
+        return (self.template,), {}
+
+
+class Caveat(Message):
+    """A remark that only says how far a result holds. The terminal gives its `brief` words, unless it is verbose."""
+
+    brief: str
+
+    @classmethod
+    def of(cls, text: str, brief: str = "") -> "Caveat":
+        caveat = cls("{text}", text=as_message(text))
+        caveat.brief = brief
+        return caveat
+
+
+class Assumption(Caveat):
+    """Its brief words are the thing that was assumed."""
+
+
+class Omission(Caveat):
+    """Its brief words are the thing that was not checked."""
 
 
 def sentences(*parts: str | None) -> Message:
@@ -90,7 +143,7 @@ def as_sentence(text: str) -> Message:
 
 def as_message(text: str) -> Message:
     """For a fixed sentence of ours that becomes a value of another."""
-    return text if isinstance(text, Message) else Message(text.replace("{", "{{").replace("}", "}}"))
+    return text if isinstance(text, Message) else _Fixed(text)
 
 
 def translate(text: str, catalogue: NullTranslations) -> str:
@@ -116,6 +169,13 @@ def in_english(result: Result) -> Result:
     elif is_dataclass(item) and not isinstance(item, type):
         item = replace(item, **in_english(vars(item)))
     return cast(Result, item)
+
+
+def _continued(text: str, own: str, value: str) -> str:
+    """Chinese and Japanese have no space between words. Only our `own` lose one, as a value may be a user's path."""
+    before, after = text[-1:], value[:1]
+    joint = before + own + after
+    return text + (joint if joint.isascii() else re.sub(_NEEDLESS_SPACE, "", joint))[len(before) :] + value[1:]
 
 
 def _value(value: object, catalogue: NullTranslations) -> object:

@@ -229,7 +229,7 @@ class ScanOptions(Options):
     scheduler: str | None = Option(
         Kind.TEXT, "Cluster", "Measure and convert on this Dask cluster.", "ADDRESS", scope=Scope.RUN
     ).field()
-    cache: bool = Option(Kind.SWITCH, "Cache", "Keep measurements for the next run.", scope=Scope.RUN).field(True)
+    cache: bool = Option(Kind.SWITCH, "Cache", "Keep no measurements for the next run.", scope=Scope.RUN).field(True)
     out: Path | None = Option(
         Kind.PATH, DEFAULT_OUT.name, "Where datacheck writes.", "DIR", DEFAULT_OUT.name, scope=Scope.RUN
     ).field()
@@ -242,7 +242,12 @@ class ScanOptions(Options):
         "Check the words, the voice and the room too. It is slower, and downloads a model once.",
     ).field()
     language: str | None = Option(
-        Kind.TEXT, "Language", "The language spoken.", "en|zh|...", "detected", scope=Scope.SET
+        Kind.TEXT,
+        "Language",
+        "The language spoken. For Mandarin in Traditional characters, give zh-Hant.",
+        "en|zh|...",
+        "detected",
+        scope=Scope.SET,
     ).field()
     model: str | None = Option(
         Kind.TEXT, "Speech model", "The Whisper model, such as small, or its folder.", "NAME_OR_FOLDER"
@@ -378,11 +383,14 @@ class FixOptions(Options):
 
 @dataclass(frozen=True)
 class ReportOptions(Options):
-    audio: bool = Option(Kind.SWITCH, "Audio", "--no-audio makes a report that is safe to share.").field(True)
+    audio: bool = Option(Kind.SWITCH, "Audio", "Make a report without sound, which is safe to share.").field(True)
     export: Path | None = Option(
         Kind.PATH, "Export", "Write every row with its measurements, as .csv or .parquet.", "FILE"
     ).field()
     strict: bool = Option(Kind.SWITCH, "Strict", "Exit with 1 on warnings too.").field()
+    verbose: bool = Option(
+        Kind.SWITCH, "Verbose", "Also show the notes, the buckets, and all that was assumed.", flags=("--verbose", "-v")
+    ).field()
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, object]:

@@ -57,6 +57,7 @@ class Check:
     where: pl.Expr | bool = True
     whole: bool = False
     detail: pl.Expr | None = None
+    excerpt: pl.Expr | None = None  # in place of a detail: the user's own text, which is never translated
     badness: pl.Expr | None = None
     file: Path | None = None
     lines: tuple[int, ...] = ()
@@ -139,6 +140,7 @@ class Finding:
     keys: tuple[str, ...] = field(default=(), repr=False)
     # It would be a fault for the modelled trainer, but this looks like a fork. No repair acts on it.
     unconfirmed: bool = field(default=False, repr=False)
+    has_excerpts: bool = field(default=False, repr=False)  # as its details
 
     @property
     def row_ids(self) -> list[int]:
@@ -443,12 +445,23 @@ class Fix:
     # With --best, each speaker's clips in order: id, speaker, rank, line, path, seconds, margin, is_kept and reason.
     ranking: pl.DataFrame | None = field(default=None, compare=False, repr=False)
     # Internal, for the reports.
+    awaiting_review: int = field(default=0, repr=False)  # the clips that `prepare` held back
+    notes: tuple[str, ...] = field(default=(), repr=False)  # those of `todo` that ask for nothing
     train_command: tuple[str, ...] = field(default=(), repr=False)
     train_steps: tuple[tuple[str, ...], ...] = field(default=(), repr=False)  # they run once, before it
     rows_set_aside: int = field(default=0, repr=False)
     patched_script: Path | None = field(default=None, repr=False)
     failed_conversions: int = field(default=0, repr=False)  # `todo` names each clip, and why
     script_edit: str | None = field(default=None, repr=False)  # the item of `todo` that asks for one
+
+    @property
+    def clips_kept(self) -> int | None:
+        """Of those that were cut from recordings."""
+        return None
+
+    @property
+    def tasks(self) -> list[str]:
+        return [item for item in self.todo if item not in self.notes]
 
     @property
     def command(self) -> tuple[str, ...] | None:

@@ -21,6 +21,7 @@ _LONGEST_BLURRED_PAUSE = 0.35
 _MOST_LETTERS_MISSED = 40
 _TAKES_APART = 12  # the most pieces between two takes of a passage
 _WORTH_OF_BREAK = (-1.5, -0.6, 1.0)  # of a cut within a clause, after one, and after a sentence
+_SAMPLE_LETTERS = 500  # enough to tell Traditional Chinese from Simplified
 _UNSURE = "It starts or ends inside a clause, and the recogniser is not reliable in its language"
 
 
@@ -52,7 +53,7 @@ def cut_by_script(transcriber: Transcriber, script: ReferenceText, lengths: Leng
         takes = _match(groups, transcriber, script)
         groups = [part for take in takes for part in _split_if_partly_right(take, segments)]
     takes = _match(list(_undo_blurred_cuts(takes, script, lengths)), transcriber, script)
-    pieces = [item for run in _group_runs(takes) for item in _cut_run(run, script, lengths, transcriber.is_reliable)]
+    pieces = [item for run in _group_runs(takes) for item in _cut_run(run, script, lengths, transcriber)]
     said = {word for take in takes if take.is_good for word in take.passage or ()}
     left = (list(run) for is_said, run in groupby(range(len(script.words)), said.__contains__) if not is_said)
     return pieces, [script.spell(range(run[0], run[-1] + 1)) for run in left]
@@ -169,9 +170,9 @@ def _group_runs(takes: list[_Take]) -> Iterator[list[_Take]]:
     yield from [run] if run else []
 
 
-def _cut_run(run: list[_Take], script: ReferenceText, lengths: Lengths, is_reliable: bool) -> Iterator[Piece]:
+def _cut_run(run: list[_Take], script: ReferenceText, lengths: Lengths, transcriber: Transcriber) -> Iterator[Piece]:
     if not run[0].is_good:
-        yield _hold_back(run[0], script, lengths)
+        yield _hold_back(run[0], transcriber.write(run[0].heard, script.text[:_SAMPLE_LETTERS]), script, lengths)
         return
     spans, passages = [take.span for take in run], [take.passage or range(0) for take in run]
     worth = [
@@ -181,19 +182,19 @@ def _cut_run(run: list[_Take], script: ReferenceText, lengths: Lengths, is_relia
     for group in group_segments(spans, worth, lengths):
         start, stop = passages[group[0]].start, passages[group[-1]].stop
         # A recogniser that mishears much can find a clause, but not the one word at which a cut falls.
-        is_sure = is_reliable or (script.break_before(start) and script.break_before(stop))
+        is_sure = transcriber.is_reliable or (script.break_before(start) and script.break_before(stop))
         yield make_piece(
             join_segments(spans, group), lengths, script.spell(range(start, stop)), fault=None if is_sure else _UNSURE
         )
 
 
-def _hold_back(take: _Take, script: ReferenceText, lengths: Lengths) -> Piece:
+def _hold_back(take: _Take, heard: str, script: ReferenceText, lengths: Lengths) -> Piece:
     if take.passage:
         return make_piece(take.span, lengths, script.spell(take.passage), fault="It is read again later")
     if take.other_language:
         fault = Message("It sounds like {language}", language=languages.name(take.other_language))
-        return make_piece(take.span, lengths, take.heard, fault=fault)
+        return make_piece(take.span, lengths, heard, fault=fault)
     if take.own:
-        fault = Message('It differs from the script. Heard: "{heard}"', heard=words.shortened(take.heard, 300))
+        fault = Message('It differs from the script. Heard: "{heard}"', heard=words.shortened(heard, 300))
         return make_piece(take.span, lengths, script.spell(take.shared or take.own), fault=fault)
-    return make_piece(take.span, lengths, take.heard, fault="It is not in the script, so its text is what was heard")
+    return make_piece(take.span, lengths, heard, fault="It is not in the script, so its text is what was heard")

@@ -7,7 +7,7 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -16,11 +16,13 @@ import msgspec
 
 from tts_datacheck.core import languages, storage
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.cutting.lengths import cut_at_pauses
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, Recording
+from tts_datacheck.measure.models import ModelUnavailableError
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.speech import models, numbers, reliability
+from tts_datacheck.speech import models, numbers, reliability, writing
 from tts_datacheck.speech.recogniser import Heard, Recogniser, WordScores
 from tts_datacheck.speech.spelling import letters
 from tts_datacheck.speech.transcript_check import is_only_misheard, strip_typography
@@ -36,9 +38,10 @@ Answer = TypeVar("Answer")
 
 @dataclass
 class LazyRecogniser:
-    """The recogniser of one command. It is loaded when it is first needed."""
+    """The recognisers of one command. Each is loaded when it is first needed."""
 
     prober: Prober
+    _drafters: dict[str | None, Recogniser] = field(default_factory=dict)
 
     def obtain(self) -> Path:
         """Called early, a missing extra or model shows before any work."""
@@ -46,12 +49,26 @@ class LazyRecogniser:
 
     @cached_property
     def recogniser(self) -> Recogniser:
-        recogniser, asked = Recogniser(self.obtain(), min(self.prober.workers, 4)), self.prober.options.language
+        recogniser, asked = self._load(self.obtain()), self.prober.options.language
         if (code := languages.code(asked or "")) and not recogniser.knows(code):
             raise DatacheckError(
                 "The recogniser does not know --language {language}. Give a code such as en, de or zh.", language=asked
             )
         return recogniser
+
+    def drafter(self, model: str | None) -> Recogniser:
+        if model == self.prober.options.model:
+            return self.recogniser
+        if model not in self._drafters:
+            try:
+                self._drafters[model] = self._load(models.obtain(model, self.prober.workspace))
+            except ModelUnavailableError as error:
+                instead = Message("Or add --model {model}, whose drafts have more errors.", model=models.DEFAULT)
+                raise ModelUnavailableError(sentences(error.message, instead)) from error
+        return self._drafters[model]
+
+    def _load(self, folder: Path) -> Recogniser:
+        return Recogniser(folder, min(self.prober.workers, 4))
 
 
 class TranscriptCache(storage.Record, frozen=True):
@@ -107,6 +124,24 @@ class Transcriber:
 
         keys = [f"{span.start} {span.end} {self.language} {digits}" for span in spans]
         return self._recall(self.cache.heard, keys, ask)
+
+    def draft(self, spans: Sequence[Segment]) -> list[Heard]:
+        """Texts to train on, in one of `writing.LANGUAGES`, by the model that suits it."""
+        model = models.for_drafts(self.loader.prober.options.model, self.known_language)
+        hint = writing.HINTS[self.language]
+
+        def ask(places: list[int]) -> list[Heard]:
+            clips = [self.recording.read(spans[at]) for at in places]
+            return self.loader.drafter(model).transcribe(clips, self.language, False, hint)
+
+        way = f"{self.language} {models.identity(model)} {hint}"
+        heard = self._recall(self.cache.heard, [f"{span.start} {span.end} {way}" for span in spans], ask)
+        return [replace(item, text=self.write(item.text)) for item in heard]
+
+    def write(self, heard: str, like: str = "") -> str:
+        """Chinese is Traditional if --language asks for that, or the text that it is to be `like` is."""
+        is_asked = languages.is_traditional(self.loader.prober.options.language)
+        return writing.write(heard, self.language, is_asked or writing.count_traditional(like) > 0)
 
     def confirm(self, claims: Sequence[tuple[Segment, str, str]]) -> list[bool]:
         """For each segment, with a text and what was heard in it: whether it says exactly that text."""

@@ -156,10 +156,11 @@ class Manifest(PlainFormat):
 
     def check_lines(self, context: Context, path: Path) -> Check:
         advice = (
-            "Write each as valid JSON that names its clip: on one line, in double quotes, with no comma before the }."
+            "Write each as valid JSON that names its clip: on one line, in double quotes, with no comma before the"
+            " closing brace."
         )
         ends = pl.col("raw").str.replace(r"^(.{40}).{4,}(.{30})$", "${1}...${2}")
-        return replace(super().check_lines(context, path), advice=advice, detail=ends)
+        return replace(super().check_lines(context, path), advice=advice, excerpt=ends)
 
     def saving_gates(self, context: Context, path: Path) -> Iterator[Gate]:
         yield _prefers_utf8(context.lines(path))

@@ -12,7 +12,7 @@ from tts_datacheck.rules.text import ENGLISH, HAN, HANGUL, KANA, are_phonemes, s
 
 Known = dict[str, str | None]  # what the model said of each text. It takes half a second to load
 MOST = 0.8  # of the rows, for a language to be the set's
-_SURE = 0.8  # under this, py3langid mistakes neighbours for each other; docs/known.md has the figures
+_SURE = 0.8  # under this, py3langid mistakes neighbours for each other; docs/results.md has the figures
 _SCRIPT_SHARE = 0.3
 _MOST_KANJI = 30  # Japanese does not go on for longer without kana
 _CANTONESE = "[嘅咗喺唔哋嘢冇佢啲]"

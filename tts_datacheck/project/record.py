@@ -29,6 +29,7 @@ class Build(msgspec.Struct, frozen=True, kw_only=True):
     command: tuple[str, ...] = ()
     steps: tuple[tuple[str, ...], ...] = ()  # that run once, before it
     todo: tuple[str, ...] = ()  # without those that a scan of it finds
+    notes: tuple[str, ...] = ()  # those of them that ask for nothing
     on_inference: tuple[str, ...] = ()  # those of them that stay with the model, and so go into a pack
     script_edit: str | None = None  # which the user has yet to make
     repair: FixOptions = FixOptions()  # those that it was made with

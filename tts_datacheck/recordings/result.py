@@ -44,10 +44,13 @@ class Prepared(Fix):
     summary: tuple[str, ...] = field(repr=False)
     review: Scan = field(repr=False)
 
+    @property
+    def clips_kept(self) -> int:
+        return len(self.clips)
+
     def for_review(self) -> Fix:
         """For the report, which then shows and plays the clips that are held back too."""
-        remarks = self.after.remarks if self.clips else ()  # those on the manifest say that no trainer was named
-        return replace(self.as_told(), before=replace(self.before, remarks=remarks), after=self.review)
+        return replace(self.as_told(), after=self.review)
 
     def as_told(self) -> Fix:
         """That the manifest was converted is no news to someone who gave recordings, so the cutting takes its place."""

@@ -37,11 +37,12 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
     kept, held = review.trace_clips(clips, repair)
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in cut.cuts.items()}
-    todo = tuple(summary.todo(cuts, kept, review.find_unconfirmed(clips, held)))
+    unconfirmed = review.find_unconfirmed(clips, held)
+    todo = tuple(summary.todo(cuts, kept, unconfirmed))
     if any(cutter.wants_voices for cutter in cut.cuts) and (why := prober.explain_lack("voices", voices.obtain)):
         todo = (*todo, sentences("The clips were not checked for a second voice.", why))
     return Prepared(
-        **vars(replace(repair, todo=(*todo, *repair.todo))),
+        **vars(replace(repair, todo=(*todo, *repair.todo), awaiting_review=len(unconfirmed))),
         clips=tuple(kept),
         held_back=tuple(held),
         passed_over=cut.passed_over,

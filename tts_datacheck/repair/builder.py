@@ -125,6 +125,7 @@ class Builder:
             steps=result.train_steps,
             option_of_key=dict(draft.setup.resolved.option_of_key),
             todo=outcome.lasting_todo(result),
+            notes=result.notes,
             on_inference=draft.on_inference or (earlier.on_inference if earlier else ()),
             script_edit=plan.script_edit.instruction if plan.script_edit and result.script_edit else None,
             rows_trained=result.after.training.rows_trained,

@@ -1,4 +1,7 @@
-"""--clean for one clip: each fault is measured, cured, and measured again. This runs on the workers."""
+"""--clean for one clip: each fault is measured, cured, and measured again. This runs on the workers.
+
+A cure that gains under 3 dB is dropped. A copy whose peaks were restored is turned down to fit them.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -54,6 +54,7 @@ class Draft:
     found_late: list[Patch] = field(default_factory=list)  # they move decisions from copies to the user's own rows
     changes: list[Change] = field(default_factory=list)
     todo: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # good to know, with nothing to do
     on_inference: tuple[str, ...] = ()  # how to make the trained model speak
     aside: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_ASIDE))
     speaker_map: dict[str, int] = field(default_factory=dict)
@@ -252,7 +253,7 @@ class Draft:
     def say_how_to_bring_back(self, count: int, rule: str, advice: str) -> None:
         rows, advice = words.count(count, "row"), as_message(advice)
         cure = Message("To bring back {rows} ({rule}): {advice}", rows=rows, rule=rule, advice=advice)
-        self.todo.append(sentences(cure, _UNDO_FIRST) if self.options.apply else cure)
+        self.notes.append(sentences(cure, _UNDO_FIRST) if self.options.apply else cure)
 
     def watch(self, clips: Iterable[str]) -> None:
         """Before they are copied. A new take that is saved meanwhile stops the repair."""
@@ -260,7 +261,9 @@ class Draft:
             self.dataset.found.context.files.watch(Path(path))
 
     def snapshot(self) -> "Draft":
-        return replace(self, edits=dict(self.edits), changes=list(self.changes), todo=list(self.todo))
+        return replace(
+            self, edits=dict(self.edits), changes=list(self.changes), todo=list(self.todo), notes=list(self.notes)
+        )
 
     def restore(self, snapshot: "Draft") -> None:
         vars(self).update(vars(snapshot))

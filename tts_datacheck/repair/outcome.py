@@ -40,7 +40,8 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
     applied = in_place and not dry_run
     can_launch = _can_launch(draft, launch) and (in_place or not _reads_other_files(plan, launch, after.root))
     asked = _ask_for_edit(edit, patch, draft) if edit and not (in_place and edit.path) else None
-    todo = (*filter(None, [asked]), *_todo(draft, after, launch, written.config, in_place))
+    notes = tuple(dict.fromkeys(_notes(draft)))
+    todo = (*filter(None, [asked]), *_todo(draft, after, launch, written.config, in_place), *notes)
     return Fix(
         target=written.target,
         config=written.config,
@@ -57,6 +58,7 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
         applied=applied,
         settings=written.flags,
         ranking=draft.ranking,
+        notes=notes,
         train_command=launch_command(launch, written.config, draft.context) if can_launch else (),
         train_steps=launch_steps(launch, written.config, draft.context) if can_launch else (),
         rows_set_aside=draft.aside.height,
@@ -148,6 +150,7 @@ def as_recorded(build: Build, source: Scan, found: Prediction) -> Fix:
         validation=build.options.val,
         set_aside=None,
         todo=(*filter(None, [edit]), *build.todo, *remaining(found.scan)),
+        notes=build.notes,
         disk_bytes=0,
         applied=build.in_place,
         train_command=build.command,
@@ -177,11 +180,15 @@ def _with_origins_of(before: Scan, after: Scan) -> Scan:
     return replace(after, settings=tuple(earlier.get(item.name, item) for item in after.settings))
 
 
-def _todo(draft: Draft, after: Scan, launch: Launch, config: Path | None, applied: bool) -> Iterator[str]:
-    """What only the user can do."""
-    yield from (*draft.todo, *draft.on_inference)
+def _notes(draft: Draft) -> Iterator[str]:
+    yield from (*draft.notes, *draft.on_inference)
     if questions.skips_val(draft.dataset, draft.judge()):
         yield "The list given with --val was left as it is, as this trainer does not read one at this stage."
+
+
+def _todo(draft: Draft, after: Scan, launch: Launch, config: Path | None, applied: bool) -> Iterator[str]:
+    """What only the user can do."""
+    yield from draft.todo
     yield from remaining(after)
     if draft.is_fork and not (draft.refused or applied):
         yield "This looks like a fork. If it has a training command of its own, use that on the repaired files."

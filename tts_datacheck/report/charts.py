@@ -127,15 +127,15 @@ def lengths(scan: Scan, limit: float, title: str = "Clip lengths") -> Chart | No
     rows = _training(scan, length=length_of(scan), odd=~USED)
     if rows.is_empty():
         return None
-    chart = Chart("lengths", title, "How long the training clips are.", "seconds", "rows")
-    chart.legend = {"good": "kept", "odd": "left out"}
+    chart = Chart("lengths", title, "How long the training clips are.", Message("seconds"), Message("rows"))
+    chart.legend = {"good": Message("kept"), "odd": "left out"}
     if seconds := scan.frame_seconds:
         chart.x_label = "seconds, as the trainer counts them"
         chart.caption = (
             "The trainer sorts clips into buckets of similar length, and trains on one bucket at a time. The dashed"
             " lines are the buckets' edges, in frames."
         )
-    x = _histogram(chart, rows, "length", (0, limit), "s")
+    x = _histogram(chart, rows, "length", (0, limit), Message("seconds"))
     labelled = -math.inf
     for edge in (edge for edge in scan.stock_boundaries if seconds and edge * seconds <= limit):
         place = x(edge * (seconds or 0))
@@ -152,7 +152,7 @@ def bucket_fill(scan: Scan) -> Chart | None:
         return None
     caption = "Each bucket is filled up to whole batches by repeating its own clips. Fewer repeats are better."
     chart = Chart("buckets", "Bucket fill", caption, "bucket, up to seconds", "rows an epoch")
-    chart.legend = {"good": "rows", "faint": "repeats"}
+    chart.legend = {"good": Message("rows"), "faint": Message("repeats")}
     y, slot = chart.y_axis(max(bucket.rows + bucket.repeats for bucket in buckets)), (RIGHT - LEFT) / len(buckets)
     for index, bucket in enumerate(buckets):
         label = Message(
@@ -177,8 +177,8 @@ def text_against_duration(scan: Scan) -> Chart | None:
     if rows.is_empty():
         return None
     caption = "Clips of one voice lie along a line. One far from it may have the wrong transcript."
-    chart = Chart("pace", "Text against duration", caption, "seconds", "characters")
-    chart.legend = {"good": "fits", "odd": "does not fit"}
+    chart = Chart("pace", "Text against duration", caption, Message("seconds"), Message("characters"))
+    chart.legend = {"good": Message("fits"), "odd": "does not fit"}
     longest, wordiest = (
         max(rows.select(pl.min_horizontal(pl.col(name).max(), 3 * pl.col(name).quantile(0.98))).item(), 1) * 1.05
         for name in ("seconds", "text_length")
@@ -208,8 +208,8 @@ def loudness(scan: Scan) -> Chart | None:
     if rows.is_empty():
         return None
     caption = "How loud the clips sound. One narrow heap is best."
-    chart = Chart("loudness", "Loudness", caption, "LUFS: louder to the right", "rows")
-    chart.legend = {"good": "usual", "odd": "stands out"}
+    chart = Chart("loudness", Message("Loudness"), caption, "LUFS: louder to the right", Message("rows"))
+    chart.legend = {"good": Message("usual"), "odd": "stands out"}
     quietest, loudest = rows.select(low=pl.col("loudness").min(), high=pl.col("loudness").max()).row(0)
     _histogram(chart, rows, "loudness", (math.floor(quietest) - 2, math.ceil(loudest) + 2), "LUFS")
     return chart
@@ -223,7 +223,7 @@ def speakers(scan: Scan) -> Chart | None:
     if table.height > _MOST_SPEAKERS:
         rest = Message("The {shown} largest of {total:,} are shown.", shown=_MOST_SPEAKERS, total=table.height)
         caption = sentences(caption, rest)
-    chart = Chart("speakers", "Speakers", caption, "speaker", "minutes")
+    chart = Chart("speakers", Message("Speakers"), caption, Message("speaker"), Message("minutes"))
     top = table.head(_MOST_SPEAKERS).select("speaker", "rows", "seconds").rows()
     y, slot = chart.y_axis(top[0][2] / 60, whole=False), (RIGHT - LEFT) / len(top)
     for index, (name, rows, seconds) in enumerate(top):

@@ -7,7 +7,7 @@ from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.diagnose.doctor import Diagnosis
 from tts_datacheck.diagnose.explain import Cause
 from tts_datacheck.report.findings import show_by_rule
-from tts_datacheck.report.screen import Screen
+from tts_datacheck.report.screen import Screen, verbatim
 
 
 def show_causes(screen: Screen, causes: list[Cause], last_error: str | None) -> None:
@@ -21,18 +21,18 @@ def show_causes(screen: Screen, causes: list[Cause], last_error: str | None) -> 
         if index:
             screen.line()
         if not same_error:
-            screen.paragraph(cause.error or "", "In the log: ", "dim")
-        unsure = "Or" if same_error else "Likely cause"
-        label = "Cause" if cause.certain else unsure
+            screen.paragraph(verbatim(cause.error or ""), "In the log: ", "dim")
+        unsure = Message("Or") if same_error else "Likely cause"
+        label = Message("Cause") if cause.certain else unsure
         kind = Message("{kind}, confirmed by a scan", kind=as_message(cause.kind)) if cause.findings else cause.kind
-        screen.line((label, "bold"), (f": {cause.id}", "bold"), (f" ({screen.word(kind)})", "dim"))
+        screen.line((label, "bold"), (verbatim(f": {cause.id}"), "bold"), (verbatim(f" ({screen.word(kind)})"), "dim"))
         screen.paragraph(cause.summary, "  ")
         screen.advice(cause.advice)
         if cause.command and not (same_error and cause.command == causes[index - 1].command):
-            screen.line("  Next: ", (cause.command, "bold cyan"))
+            screen.line("  ", "Next: ", (verbatim(cause.command), "bold cyan"))
     if causes and last_error:
         screen.line()
-        screen.paragraph(last_error, "Not recognised: ", "bold")
+        screen.paragraph(verbatim(last_error), "Not recognised: ", "bold")
 
 
 def show_diagnosis(screen: Screen, diagnosis: Diagnosis, root: Path, patch: Path | None) -> None:

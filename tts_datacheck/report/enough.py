@@ -39,6 +39,13 @@ def saving(scan: Scan) -> str:
     )
 
 
+def shortfalls(enough: Enough) -> str:
+    """Only what is amiss."""
+    is_short, batch = enough.speakers["enough"].not_().any(), enough.batch
+    amount = sentences(as_sentence(enough.documentation), _speakers(enough)) if is_short else ""
+    return sentences(amount, _batch(batch) if batch and not batch.suits else "")
+
+
 def name(speaker: dict[str, Any]) -> str:
     return words.shortened(speaker["speaker"] or Message("unnamed"), 30)
 

@@ -1,51 +1,42 @@
 """Findings in the terminal, for every command that has them."""
 
-import textwrap
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Joined, Message, Plural, sentences
+from tts_datacheck.core.messages import Message, Plural, as_message, as_sentence, sentences
 from tts_datacheck.core.results import Finding, Scan
 from tts_datacheck.report import repairs, summary
-from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
+from tts_datacheck.report.screen import SEVERITY_STYLES, Screen, verbatim
 
 LONGEST_ADVICE = 330
-_MOST_WARNINGS, _MOST_IN_FULL, _FEW_WORDS, _EXAMPLES = 4, 4, 120, 3
+_MOST_WARNINGS, _MOST_IN_FULL, _EXAMPLES, _MOST_TITLES = 4, 3, 3, 6
 
 
-def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
-    """Errors and the first warnings in full, and the rest by name."""
-    warnings = [item for item in findings if item.severity == "warning"]
-    full = [item for item in findings if item.severity == "error"] + warnings[:_MOST_WARNINGS]
-    show = _show_in_full if len(full) <= _MOST_IN_FULL else _show_briefly
-    for index, finding in enumerate(full):
-        if show is _show_in_full or index == 0:
+def show_findings(screen: Screen, scan: Scan, out: Path) -> None:
+    """The worst first. Unless it is verbose, the notes and the later warnings only by their titles."""
+    findings = scan.findings
+    errors, warnings, notes = ([item for item in findings if item.severity == name] for name in SEVERITY_STYLES)
+    shown = findings if screen.is_verbose else errors + warnings[:_MOST_WARNINGS]
+    is_in_full = screen.is_verbose or len(shown) <= _MOST_IN_FULL
+    for index, finding in enumerate(shown):
+        if is_in_full or index == 0:
             screen.line()
-        show(screen, finding)
-    screen.line()
-    notes = [item for item in findings if item.severity == "note"]
+        if is_in_full:
+            _show_in_full(screen, finding)
+        else:
+            _show_briefly(screen, finding, repairs.cure_of(finding, scan, out))
+    if shown:
+        screen.line()
     for label, items in (("More warnings: ", warnings[_MOST_WARNINGS:]), ("Notes: ", notes)):
-        if items:
-            screen.paragraph(by_name(screen, items), label)
+        if items and not screen.is_verbose:
+            screen.paragraph(as_sentence(summary.titles(items, _MOST_TITLES)), label)
 
 
-def by_name(screen: Screen, findings: Sequence[Finding]) -> str:
-    """Each in a few words, with its rule for `datacheck rules` and --ignore."""
-    return sentences(*dict.fromkeys(_in_few_words(screen, finding) for finding in findings))
-
-
-def _in_few_words(screen: Screen, finding: Finding) -> str:
-    brief = textwrap.shorten(screen.word(finding.summary or finding.message), _FEW_WORDS, placeholder="...")
-    rows = [words.count(finding.hits.height, "row")] if finding.hits.height else []
-    return Message("{summary} ({rule}).", summary=brief, rule=Joined(", ", (*rows, finding.rule)))
-
-
-def _show_heading(screen: Screen, finding: Finding, where: str) -> None:
-    severity = f"{screen.word(finding.severity)}: ", SEVERITY_STYLES[finding.severity]
-    screen.line(severity, (finding.rule, "bold"), (where, "dim"))
-    screen.paragraph(finding.message, "  ")
+def _show_heading(screen: Screen, finding: Finding) -> None:
+    label = Message("{severity}[{rule}]: ", severity=as_message(finding.severity), rule=finding.rule)
+    screen.labelled((label, SEVERITY_STYLES[finding.severity]), finding.message)
 
 
 def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
@@ -54,7 +45,8 @@ def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
         first, *others = group
         places = (f"{item.file}:{words.some(item.lines)}".rstrip(":") for item in (first, *others) if item.file)
         screen.line()
-        _show_heading(screen, first, f"  {'  '.join(places)}")
+        _show_heading(screen, first)
+        screen.paragraph(verbatim("  ".join(places)), "    ", "dim")
         screen.advice(first.advice)
 
 
@@ -63,34 +55,43 @@ def _places(finding: Finding) -> str:
     first = summary.place(finding, *finding.lines[:1])
     if first == finding.file and finding.hits.height:
         return words.some([words.shortened(path, 60) for path in finding.hits["path"].drop_nulls()], 2) or first
-    return f"{first}, {words.some(finding.lines[1:], 7)}" if finding.lines[1:] else first
+    return words.some((first, *finding.lines[1:]), 6)
 
 
-def _show_briefly(screen: Screen, finding: Finding) -> None:
-    """Without the advice where that is to run the next command."""
-    _show_heading(screen, finding, f"  {_places(finding)}")
-    if not (finding.hits.height or finding.edits or finding.split) or not repairs.is_curable(finding):
-        screen.advice(finding.advice, LONGEST_ADVICE)
+def _show_briefly(screen: Screen, finding: Finding, cure: str) -> None:
+    _show_heading(screen, finding)
+    places = _places(finding)
+    where = Message("See {places}.", places=places) if places else ""
+    screen.advice(sentences(where, cure), LONGEST_ADVICE)
 
 
 def _show_in_full(screen: Screen, finding: Finding) -> None:
-    where = "" if finding.hits.height else f"  {summary.place(finding, *finding.lines[:1])}"
-    _show_heading(screen, finding, where)
+    _show_heading(screen, finding)
+    if not finding.hits.height:
+        screen.paragraph(verbatim(summary.place(finding, *finding.lines[:1])), "    ", "dim")
     examples = finding.hits.head(_EXAMPLES).select("line", "path", "detail").rows() if finding.hits.height else []
     for line, path, detail in examples:
-        place = summary.place(finding, line)
+        place, texts = (
+            summary.place(finding, line),
+            (path, detail if finding.has_excerpts else screen.word(detail or "")),
+        )
         screen.line(
-            ("  " if place == finding.file else f"    {place}", "dim"),
-            *(f"  {words.shortened(text, 90)}" for text in (path, detail) if text),
+            (verbatim("  " if place == finding.file else f"    {place}"), "dim"),
+            *(verbatim(f"  {words.shortened(text, 90)}") for text in texts if text),
         )
     if finding.hits.height > _EXAMPLES:
         rest = finding.hits["line"][_EXAMPLES:].sort()
         lines = Plural("also line {lines}", "also lines {lines}", len(rest), lines=words.some(rest, 8))
-        screen.line("    ", (lines if rest[0] else Message("also {count:,} more", count=len(rest)), "dim"))
+        screen.line(
+            "    ",
+            (lines if rest[0] and place != finding.file else Message("also {count:,} more", count=len(rest)), "dim"),
+        )
     screen.advice(finding.advice, LONGEST_ADVICE)
 
 
-def show_footer(screen: Screen, scan: Scan, report: Path | None) -> None:
-    screen.not_checked(scan.not_checked)
-    if report:
-        screen.line("Report: ", words.shown(report))
+def show_in_a_line(screen: Screen, finding: Finding) -> None:
+    rows = Message("{rows}, {rule}", rows=words.count(finding.hits.height, "row"), rule=finding.rule)
+    fault = as_message(finding.headline or finding.message)
+    screen.paragraph(
+        Message("{summary} ({rule}).", summary=fault, rule=rows if finding.hits.height else finding.rule), "  - "
+    )

@@ -18,13 +18,15 @@ import jinja2
 import xxhash
 from markupsafe import Markup, escape
 
-from tts_datacheck.core import storage, words
+from tts_datacheck.core import storage, translation, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.options import FixOptions, ReportOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
+from tts_datacheck.core.translation import said
 from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.report import charts, enough, repairs, summary, table
+from tts_datacheck.report import caveats, charts, enough, headline, repairs, summary, table, wording
 from tts_datacheck.report.clips import embed_clips, embed_uncleaned
 from tts_datacheck.rules import RULES
 from tts_datacheck.rules.text import PHONETIC, SPELT_OUT
@@ -74,28 +76,55 @@ def render_report(
         "canCut": scan.can_cut and (in_place or not fix),
         "aboutAside": "To bring it back, run datacheck undo first." if in_place else _BRINGING_BACK,
     }
-    template = environment(hidden).get_template("page.html")
-    html = template.render(
-        scan=scan,
-        fix=fix,
-        out=out,
-        charts=charts_of(scan, fix),
-        table=table.pack(listed, with_audio, hidden),
-        playable=table.playable(scan) if with_audio else (),
-        page=page,
-        decisions_command=_review_command(result, out, with_audio, decisions),
-        style=_Verbatim(asset("report.css")),
-        script=_Verbatim(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    values = {
+        "scan": scan,
+        "fix": fix,
+        "out": out,
+        "answer": headline.of_fix(fix) if fix else headline.of_scan(scan),
+        "charts": charts_of(scan, fix),
+        "table": table.pack(listed, with_audio, hidden),
+        "playable": table.playable(scan) if with_audio else (),
+        "page": page,
+        "decisions_command": _review_command(result, out, with_audio, decisions),
+    }
+    texts = [str(page["aboutAside"]), *wording.texts_of_review(listed)]
+    bodies = {code: _render_body(code, values, script, texts, hidden) for code in translation.LANGUAGES}
+    html = (
+        environment(hidden)
+        .get_template("page.html")
+        .render(
+            values,
+            body=_Verbatim(bodies.pop(translation.language())),
+            other_bodies=bodies,
+            follows_browser=translation.language() == translation.ENGLISH and not translation.chosen_language(),
+            style=_Verbatim(asset("report.css")),
+            script=_Verbatim(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
     )
     return html.encode("utf-8", "replace")
+
+
+def _render_body(
+    language: str, values: dict[str, Any], script: str, texts: list[str], hidden: re.Pattern[str] | None
+) -> str:
+    """A report is sent to others, so it holds one for each language."""
+    with translation.speaking(language):
+        own = wording.for_scripts(script, texts)
+        shown = {_without(hidden, english): _without(hidden, text) for english, text in own.items()}
+        return environment(hidden).get_template("body.html").render(values, script_words=shown)
 
 
 def review_facts(scan: Scan, hidden: re.Pattern[str] | None = None) -> dict[str, Any]:
     """What the scripts of the review need, besides the rows."""
     return {
         "findings": [
-            {"rule": item.rule, "severity": item.severity, "message": _without(hidden, item.message)}
+            {
+                "rule": item.rule,
+                "title": summary.title_of(item.rule),
+                "severity": item.severity,
+                "message": _without(hidden, item.message),
+            }
             for item in scan.findings
         ],
         "phonemes": _about_phonemes(scan),
@@ -189,7 +218,7 @@ def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str
     def shown(value: object) -> object:
         if not isinstance(value, str) or isinstance(value, _Verbatim):
             return value
-        text = _without(hidden, value)
+        text = _without(hidden, said(value) if isinstance(value, Message) else value)
         return Markup(text) if isinstance(value, Markup) else words.printable(text)
 
     made = jinja2.Environment(
@@ -201,12 +230,19 @@ def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str
         finalize=shown,
     )
     made.filters |= {
-        "prose": lambda text: _prose(words.printable(text)),
+        "prose": lambda text: _prose(words.printable(said(text))),
+        "said": said,
         "marked": _mark_differences,
         "number": "{:,}".format,
     }
     made.filters["verbatim"] = _Verbatim
     made.globals |= {
+        "_": wording.say,
+        "Message": Message,
+        "as_message": as_message,
+        "translation": translation,
+        "caveats": caveats,
+        "headline": headline,
         "words": words,
         "enough": enough,
         "summary": summary,

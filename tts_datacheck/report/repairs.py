@@ -67,12 +67,24 @@ def saving_options(scan: Scan) -> FixOptions:
 
 
 def next_command(scan: Scan, out: Path) -> str | None:
-    """A bare `fix` carries on from the scan. If the set was last converted, it has to be told to go back."""
     if not curable(scan) and saving_options(scan) == FixOptions():
         return None
+    return _fix_command(scan, out, suggested_fix(scan))
+
+
+def _fix_command(scan: Scan, out: Path, options: FixOptions) -> str:
+    """A bare `fix` carries on from the scan. If the set was last converted, it has to be told to go back."""
     is_converted = scan.review and scan.review.converted_for and has_trainer(scan)
     trainer = ("--trainer", scan.trainer) if is_converted else ()
-    return words.command(["datacheck", "fix", *trainer, *suggested_fix(scan).as_flags(), *out_arguments(out)])
+    return words.command(["datacheck", "fix", *trainer, *options.as_flags(), *out_arguments(out)])
+
+
+def cure_of(finding: Finding, scan: Scan, out: Path) -> str:
+    """The one thing to do about it. Some advice says what the repair will do, which is worth reading."""
+    if not is_curable(finding) or not (finding.hits.height or finding.edits or finding.split):
+        return finding.advice
+    option = CURED_BY[finding.rule].option if finding.rule in CURED_BY else ""
+    return Message("Run `{command}`.", command=_fix_command(scan, out, FixOptions.of({option: True})))
 
 
 def change_lines(fix: Fix) -> list[str]:
@@ -96,12 +108,12 @@ def changed_files(fix: Fix) -> str:
     return sentences(as_sentence(words.some(own)), *notes)
 
 
-def fix_sentence(fix: Fix, with_exceptions: bool = True) -> str:
-    return patched_sentence(fix.after, bool(fix.script_edit), with_exceptions)
+def fix_sentence(fix: Fix) -> str:
+    return patched_sentence(fix.after, bool(fix.script_edit))
 
 
-def patched_sentence(scan: Scan, awaits_script_edit: bool, with_exceptions: bool) -> str:
-    sentence = verdict_sentence(scan, with_exceptions)
+def patched_sentence(scan: Scan, awaits_script_edit: bool) -> str:
+    sentence = verdict_sentence(scan)
     if scan.verdict != "ok" or not (awaits_script_edit or findings_of(scan.findings, batches.needs_patch)):
         return sentence
     if scan.certain and not scan.before_training and not holds_out(scan):
@@ -132,18 +144,19 @@ def around_the_cut(ranking: pl.DataFrame) -> pl.DataFrame:
 
 def comparison(fix: Fix) -> list[tuple[str, str, str]]:
     """Figures before and after, leaving out those that the trainer does not have."""
-    before, after = _figures(fix.before), _figures(fix.after)
+    longest = max((scan.training.seconds for scan in (fix.before, fix.after)), default=0)
+    before, after = _figures(fix.before, longest), _figures(fix.after, longest)
     rows = [(name, before[name] or "-", after[name] or "-") for name in before if before[name] or after[name]]
     return [*rows, ("rows set aside", "-", f"{fix.rows_set_aside:,}")]
 
 
-def _figures(scan: Scan) -> dict[str, str]:
+def _figures(scan: Scan, longest: float) -> dict[str, str]:
     training, batching = scan.training, scan.batching
     validation = int((scan.rows["split"] == VALIDATION).sum())
     return {
         "training rows": f"{training.rows:,}",
-        "rows trained": "0" if scan.verdict == "crash" else f"{training.rows_trained:,}",
-        "good speech": words.duration(scan.enough.good.seconds) if scan.enough and scan.enough.good else "",
+        "rows trained": f"{0 if scan.verdict == 'crash' else training.rows_trained:,}" if batching else "",
+        "good speech": words.duration(scan.enough.good.seconds, longest) if scan.enough and scan.enough.good else "",
         "validation rows": f"{validation:,}" if VALIDATION in scan.files else "",
         "rows in each bucket": words.shortened("/".join(map(str, training.buckets or ())), 40),
         "steps an epoch": "" if training.steps_per_epoch is None else f"{training.steps_per_epoch:,}",

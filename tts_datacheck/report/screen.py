@@ -3,19 +3,25 @@
 import os
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
-from gettext import NullTranslations
 
 import click
 
-from tts_datacheck.core import words
-from tts_datacheck.core.messages import as_sentence, translate
+from tts_datacheck.core import translation, words
+from tts_datacheck.core.messages import Message, as_sentence
+from tts_datacheck.core.translation import said
+from tts_datacheck.report import columns
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
-VERDICT_COLOURS = {"crash": "red", "damaged": "yellow", "ok": "green"}
-VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
+TONE_STYLES = {
+    "crash": "bold red",
+    "damaged": "bold yellow",
+    "warning": "bold yellow",
+    "note": "bold",
+    "ok": "bold green",
+}
 _NARROWEST, _WIDEST = 40, 120
+_IN_EVERY_CODE_PAGE = str.maketrans("⟦⟧", "【】")  # of Chinese and Japanese
 
 
 def _style(text: str, style: str) -> str:
@@ -26,12 +32,17 @@ def _style(text: str, style: str) -> str:
 
 
 def warn(*lines: str) -> None:
-    click.echo("datacheck: " + "\n  ".join(map(words.printable, lines)), err=True)
+    click.echo("datacheck: " + "\n  ".join(words.printable(said(line)) for line in lines), err=True)
+
+
+def verbatim(text: str) -> Message:
+    """A path or another text of the user's, which is not to be looked up in the catalogue."""
+    return Message("{text}", text=text)
 
 
 class Screen:
-    def __init__(self, catalogue: NullTranslations | None = None) -> None:
-        self.catalogue = catalogue or NullTranslations()
+    def __init__(self, is_verbose: bool = False) -> None:
+        self.is_verbose = is_verbose
         terminal = sys.stdout is not None and sys.stdout.isatty()
         self.colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         if self.colour and sys.platform == "win32":
@@ -42,7 +53,7 @@ class Screen:
 
     def word(self, text: str, most: int = sys.maxsize) -> str:
         """In the user's language. Only then can it be cut short."""
-        return words.shortened(translate(text, self.catalogue) if text else "", most)
+        return words.shortened(said(text), most)
 
     def line(self, *pieces: str | tuple[str, str]) -> None:
         """One unbroken line, as a command needs. A pair is text with its style."""
@@ -52,6 +63,14 @@ class Screen:
     def paragraph(self, text: str, first: str = "", style: str = "", most: int = sys.maxsize) -> None:
         """Wrapped, and indented under `first`."""
         self._wrap(self.word(text, most), self.word(first), style)
+
+    def labelled(self, label: tuple[str, str], text: str, style: str = "") -> None:
+        """A paragraph after a styled label, indented a little."""
+        first = self.word(label[0])
+        opening, *rest = [*columns.wrap(words.printable(self.word(text)), self.width - 1, first, "  ")] or [first]
+        self._write((first, label[1]), (opening.removeprefix(first), style))
+        for line in rest:
+            self._write((line, style))
 
     def heading(self, text: str) -> None:
         self.line()
@@ -69,7 +88,7 @@ class Screen:
         self.paragraph(text, "  > ", "cyan", most)
 
     def command(self, command: str, label: str = "Next: ") -> None:
-        self.line((label, "bold"), (command, "bold cyan"))
+        self.line((label, "bold"), (verbatim(command), "bold cyan"))
 
     def steps(self, text: str, first: str, most: int) -> None:
         """A paragraph whose indented lines are code, and stay whole."""
@@ -84,20 +103,18 @@ class Screen:
         """After a blank line. The first column is set left, and the others right."""
         self.line()
         header, *rows = (list(map(self.word, row)) for row in (header, *rows))
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        widths = [max(map(columns.width, column)) for column in zip(header, *rows, strict=True)]
         for row, style in zip((header, *rows), ("dim", *(styles or [""] * len(rows))), strict=True):
             cells = (
-                cell.rjust(width) if index else cell.ljust(width)
+                columns.padding(cell, width) + cell if index else cell + columns.padding(cell, width)
                 for index, (cell, width) in enumerate(zip(row, widths, strict=True))
             )
             self._write(("  " + "   ".join(cells).rstrip(), style))
 
     def _wrap(self, text: str, first: str, style: str) -> None:
-        wrapper = textwrap.TextWrapper(
-            self.width - 1, first, " " * len(first), break_long_words=False, break_on_hyphens=False
-        )
-        for line in wrapper.wrap(words.printable(text)):
+        for line in columns.wrap(words.printable(text), self.width - 1, first):
             self._write((line, style))
 
     def _write(self, *pieces: tuple[str, str]) -> None:
-        click.echo("".join(_style(words.printable(text), style if self.colour else "") for text, style in pieces))
+        line = "".join(_style(words.printable(text), style if self.colour else "") for text, style in pieces)
+        click.echo(line if translation.language() == translation.ENGLISH else line.translate(_IN_EVERY_CODE_PAGE))

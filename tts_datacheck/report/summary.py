@@ -1,5 +1,6 @@
 """What the terminal and the HTML report both say first."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from tts_datacheck.core.columns import USED
 from tts_datacheck.core.messages import Message, as_message, phrases, sentences
 from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan, named_by
-from tts_datacheck.rules import batches, findings_of
+from tts_datacheck.rules import RULES, batches, findings_of
 from tts_datacheck.trainers import TRAINERS
 
 _ON_A_FORK = {
@@ -35,6 +36,7 @@ _TRAINS_BUT = {
     (True, True): _SKIPS_AND_MISREADS,
     (False, False): "{title} trains, but not as you mean it to.",
 }
+_MOST_CAUSES = 2
 CANDIDATES_HEADING = "The list does not say which trainer it is for. With their usual settings:"
 
 
@@ -42,12 +44,12 @@ CANDIDATES_HEADING = "The list does not say which trainer it is for. With their 
 class FunnelStage:
     label: str
     rows: int
-    seconds: float
+    seconds: float | None  # None if the trainer draws the rows itself
     fate: str | None = None  # of the rows that were lost on the way here
     left_out: int = 0  # those rows. The trainer holds out any others, and draws them itself
 
 
-def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
+def verdict_sentence(scan: Scan) -> str:
     """In proportion, as in "trains, but skips 8 of 12,500 rows", and no surer than the scan is."""
     title = versioned_title(scan)
     if scan.before_training:
@@ -58,10 +60,7 @@ def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
         )
         return sentences(unsure, _ON_A_FORK[scan.verdict])
     if crashes := [item for item in scan.findings if item.effect == "crash"]:
-        exceptions = words.some(dict.fromkeys(item.raises for item in crashes if item.raises), 2)
-        if exceptions and with_exceptions:
-            return Message("{title} will crash ({exceptions}).", title=title, exceptions=exceptions)
-        return Message("{title} will crash.", title=title)
+        return Message("{title} will crash: {causes}.", title=title, causes=titles(crashes, _MOST_CAUSES))
     if scan.verdict == "ok":
         return Message(_WILL_TRAIN[scan.certain, holds_out(scan)], title=title, rows=trained_rows(scan))
     if is_unusable(scan):
@@ -69,6 +68,15 @@ def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
     skipped, wrong = _rows(scan, "drop"), _rows(scan, "damage")
     template = _TRAINS_BUT[bool(skipped), bool(wrong)]
     return Message(template, title=title, skipped=skipped, wrong=wrong, total=scan.training.rows)
+
+
+def titles(findings: Iterable[Finding], most: int) -> str:
+    return words.some(dict.fromkeys(title_of(item.rule) for item in findings), most)
+
+
+def title_of(rule: str) -> str:
+    """`doctor` has findings of its own, which are no rules."""
+    return as_message(RULES[rule].title) if rule in RULES else rule
 
 
 def versioned_title(scan: Scan) -> str:
@@ -112,15 +120,9 @@ def _verdict_before_training(scan: Scan) -> str:
     )
     is_generic = not has_trainer(scan)
     if scan.verdict == "ok":
-        if trainers := words.some(item.title for item in scan.candidates if item.verdict == "crash"):
-            return Message(
-                "The files of {rows} are valid, but {trainers} would crash on this list as it is.",
-                rows=rows,
-                trainers=trainers,
-            )
-        unknown = Message("Whether {title} can train on them was not checked.", title=title)
-        valid = Message("No fault was found in the files of {rows}.", rows=rows)
-        return sentences(valid, "Whether a trainer can use them was not checked." if is_generic else unknown)
+        if is_generic:
+            return Message("No fault was found in the files of {rows}.", rows=rows)
+        return Message("No fault was found in {rows} for the preprocessing of {title}.", rows=rows, title=title)
     if is_generic and faulty:
         return Message("{faulty:,} of {rows} are not fit to train on.", faulty=faulty, rows=rows)
     if faulty:
@@ -145,33 +147,30 @@ def stages(scan: Scan) -> list[FunnelStage]:
         count, seconds = rows.filter(where).select(pl.len(), pl.col("seconds").sum()).row(0)
         return FunnelStage(label, count, seconds, fate, rows.filter(pl.col("fate") == pl.lit(fate)).height)
 
-    flow = [stage("listed", pl.lit(True)), stage("pass the filters", pl.col("fate") != "filtered", "filtered")]
+    flow = [stage(Message("listed"), pl.lit(True)), stage("pass the filters", pl.col("fate") != "filtered", "filtered")]
     if scan.training.buckets is not None:
         flow.append(stage("fit a bucket", USED, "unbucketed"))
     trained = stage("trained", USED & pl.lit(scan.training.rows_trained > 0), "unused")
-    label = "trained" if scan.batching else "usable"
+    label: str = Message("trained") if scan.batching else Message("usable")
     if scan.verdict == "crash" and not scan.before_training:
-        label = "trained, once it runs" if trained.rows else "trained"
-    return [*flow, replace(trained, label=label, rows=scan.training.rows_trained)]
+        label = "trained, once it runs" if trained.rows else label
+    seconds = None if holds_out(scan) else trained.seconds
+    return [*flow, replace(trained, label=label, rows=scan.training.rows_trained, seconds=seconds)]
 
 
 def next_words(scan: Scan) -> str:
-    """For when no command would help."""
+    """For when no command would help. Empty if nothing is left to do."""
     if scan.verdict != "ok":
         return "Do what the findings say, then scan again."
     if scan.candidates:
-        return "Name your trainer with --trainer to see its findings. `datacheck fix --to TRAINER` converts the list."
-    if any(item.severity == "warning" for item in scan.findings):
-        advice = ["No error was found, but read the warnings before you train."]
-    else:
-        advice = ["Nothing has to be repaired." if scan.certain else "What was checked needs no repair."]
+        stopped = words.some(dict.fromkeys(item.title for item in scan.candidates if item.verdict == "crash"))
+        unfit = Message("{trainers} could not use this list as it is.", trainers=stopped) if stopped else ""
+        return sentences("Name your trainer with --trainer.", unfit, "`datacheck fix --to TRAINER` converts the list.")
     if not has_trainer(scan):
-        advice.append("To check lengths, symbols and batches too, name your trainer with --trainer and --config.")
-    elif scan.before_training:
-        advice.append("To check lengths, symbols and batches too, scan again after preprocessing.")
-    elif scan.fork_signs:
-        advice.append("`datacheck try` shows what the fork itself does.")
-    return sentences(*advice)
+        return "To check lengths, symbols and batches too, name your trainer with --trainer and --config."
+    if scan.before_training:
+        return "To check lengths, symbols and batches too, scan again after preprocessing."
+    return "`datacheck try` shows what the fork itself does." if scan.fork_signs else ""
 
 
 def place(finding: Finding, line: int | None = None) -> str:

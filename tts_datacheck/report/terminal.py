@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Joined, Message, as_message, as_sentence, sentences
-from tts_datacheck.core.results import TRAIN, Origin, Scan
-from tts_datacheck.report import enough, repairs, summary
-from tts_datacheck.report.findings import show_findings, show_footer
-from tts_datacheck.report.screen import VERDICT_COLOURS, VERDICT_STYLES, Screen
+from tts_datacheck.core.results import TRAIN, Scan
+from tts_datacheck.report import enough, headline, repairs, summary
+from tts_datacheck.report.caveats import show_caveats
+from tts_datacheck.report.findings import show_findings
+from tts_datacheck.report.screen import TONE_STYLES, Screen, verbatim
 
 if TYPE_CHECKING:
     from tts_datacheck.trial.run import LoaderSummary, Trial
 
 _MOST_BUCKETS, _MOST_SPEAKERS = 10, 8
-_BRIEF_ORIGINS: dict[str, str] = {Origin.COLUMNS_UNLESS_NAMED: Origin.COLUMNS, Origin.KEYS_UNLESS_NAMED: Origin.KEYS}
 _WOULD_HAVE = {
     "overwrite": "A real start would have overwritten {paths}.",
     "change": "A real start would have changed {paths}.",
@@ -24,18 +24,17 @@ _WOULD_HAVE = {
 
 
 def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> None:
-    is_open = scan.verdict == "ok" and not scan.certain
-    screen.paragraph(summary.verdict_sentence(scan), style="bold" if is_open else VERDICT_STYLES[scan.verdict])
-    if good := sentences(enough.good_speech(scan), enough.saving(scan)):
-        screen.paragraph(good, style="bold")
+    show_headline(screen, headline.of_scan(scan))
+    show_findings(screen, scan, out)
     screen.paragraph(_rows_line(scan))
-    if scan.enough and scan.enough.speakers.height:
+    if scan.enough and scan.enough.speakers.height and screen.is_verbose:
         screen.paragraph(enough.in_brief(scan.enough), "Usable speech: ")
-    screen.remarks((_settings_line(scan), *scan.remarks))
-    _show_candidates(screen, scan)
-    _show_buckets(screen, scan)
+    elif scan.enough:
+        screen.paragraph(enough.shortfalls(scan.enough))
+    if screen.is_verbose:
+        _show_candidates(screen, scan)
+        _show_buckets(screen, scan)
     _show_pitches(screen, scan)
-    show_findings(screen, scan.findings)
     show_footer(screen, scan, report)
     if command := repairs.next_command(scan, out):
         screen.command(command)
@@ -43,11 +42,21 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
         screen.paragraph(summary.next_words(scan))
 
 
+def show_headline(screen: Screen, answer: headline.Headline) -> None:
+    screen.paragraph(answer.text, style=TONE_STYLES[answer.tone])
+
+
+def show_footer(screen: Screen, scan: Scan, report: Path | None) -> None:
+    show_caveats(screen, scan)
+    if report:
+        screen.line("Report: ", verbatim(words.shown(report)))
+
+
 def _show_candidates(screen: Screen, scan: Scan) -> None:
     if scan.candidates:
         screen.heading(summary.CANDIDATES_HEADING)
     for candidate in scan.candidates:
-        screen.paragraph(summary.candidate_line(candidate), "  - ", VERDICT_COLOURS[candidate.verdict])
+        screen.paragraph(summary.candidate_line(candidate), "  - ")
 
 
 def _rows_line(scan: Scan) -> str:
@@ -61,27 +70,12 @@ def _rows_line(scan: Scan) -> str:
         line = sentences(as_sentence(listed), whose)
     else:
         facts: list[str] = [
-            Joined(", ", (listed, Message("{count:,} {stage}", count=last.rows, stage=as_message(last.label))))
+            Message("{listed}, {count:,} {stage}", listed=listed, count=last.rows, stage=as_message(last.label))
         ]
-        if training.steps_per_epoch is not None:
+        if training.steps_per_epoch is not None and last.rows:
             facts.append(Message("{steps} an epoch", steps=words.count(training.steps_per_epoch, "step")))
         line = as_sentence(Joined("; ", facts))
     return Joined(": ", (words.shown(scan.files[TRAIN]), line)) if TRAIN in scan.files else line
-
-
-def _settings_line(scan: Scan) -> str:
-    pieces = []
-    for item in scan.settings:
-        name, origin = item.name.rpartition(".")[2], as_message(_BRIEF_ORIGINS.get(item.origin, item.origin))
-        if name == "boundaries" and item.origin is Origin.DEFAULT:
-            pieces.append(Message("boundaries from the trainer's default"))
-        elif name == "boundaries":
-            pieces.append(Message("boundaries from {origin}", origin=origin))
-        elif name == "trainer_version":
-            pieces.append(Message("version {value} ({origin})", value=item.value, origin=origin))
-        elif name in ("script", "batch_size", "gpus"):
-            pieces.append(Message("{name} {value} ({origin})", value=item.value, name=name, origin=origin))
-    return Message("Using {settings}.", settings=Joined(", ", pieces)) if pieces else ""
 
 
 def _show_buckets(screen: Screen, scan: Scan) -> None:
@@ -96,32 +90,36 @@ def _show_buckets(screen: Screen, scan: Scan) -> None:
             f"{item.rows:,}",
             f"{item.repeats:,}",
             f"{item.steps:,}",
-            ("#" * -(-item.rows * 20 // most) or screen.word("empty")).ljust(20),
+            ("#" * -(-item.rows * 20 // most) or screen.word(Message("empty"))).ljust(20),
         )
         for item in buckets[:_MOST_BUCKETS]
     ]
     styles = ["" if item.rows else "red" for item in buckets[:_MOST_BUCKETS]]
-    screen.table(("bucket, frames", "seconds", "rows", "repeats", "steps", ""), rows, styles)
+    screen.table(
+        ("bucket, frames", Message("seconds"), Message("rows"), Message("repeats"), Message("steps"), ""), rows, styles
+    )
     if len(buckets) > _MOST_BUCKETS:
         screen.line((Message("  and {count} more in the report", count=len(buckets) - _MOST_BUCKETS), "dim"))
+    screen.line()
 
 
 def _show_pitches(screen: Screen, scan: Scan) -> None:
     singers = scan.speakers.drop_nulls("pitch_median").select("speaker", "pitch_low", "pitch_median", "pitch_high")
     rows = [
-        (words.shortened(name or "all clips", 30), *map(words.pitch, own))
+        (verbatim(words.shortened(name, 30)) if name else "all clips", *map(words.pitch, own))
         for name, *own in singers.head(_MOST_SPEAKERS).rows()
     ]
     if rows:
-        screen.table(("pitch", "low", "middle", "high"), rows)
+        screen.table((Message("Singer"), Message("Low"), Message("Middle"), Message("High")), rows)
+        screen.line()
 
 
 def show_trial(screen: Screen, result: "Trial", out: Path, report: Path) -> None:
     scan = result.scan
-    screen.paragraph(summary.verdict_sentence(scan), style=VERDICT_STYLES[scan.verdict])
+    show_headline(screen, headline.of_scan(scan))
+    show_findings(screen, scan, out)
     for loader in result.loaders:
         screen.paragraph(_loader_line(loader))
-    show_findings(screen, scan.findings)
     if held_back := _withheld_line(result):
         screen.paragraph(held_back, "Held back: ")
     show_footer(screen, scan, report)

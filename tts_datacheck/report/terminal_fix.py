@@ -9,9 +9,10 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import Fix
 from tts_datacheck.core.workspace import working_folder
-from tts_datacheck.report import repairs, summary
-from tts_datacheck.report.findings import LONGEST_ADVICE, by_name, show_footer
-from tts_datacheck.report.screen import VERDICT_COLOURS, VERDICT_STYLES, Screen
+from tts_datacheck.report import caveats, enough, headline, repairs, summary
+from tts_datacheck.report.findings import LONGEST_ADVICE, show_in_a_line
+from tts_datacheck.report.screen import Screen, verbatim
+from tts_datacheck.report.terminal import show_footer, show_headline
 from tts_datacheck.rules import review
 
 if TYPE_CHECKING:
@@ -19,33 +20,47 @@ if TYPE_CHECKING:
 
 
 def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
-    screen.paragraph(summary.verdict_sentence(fix.before), "Before: ", VERDICT_COLOURS[fix.before.verdict])
-    screen.paragraph(repairs.fix_sentence(fix), "After:  ", VERDICT_STYLES[fix.after.verdict])
-    screen.remarks(fix.before.remarks)
-    screen.table(("", "before", "after"), repairs.comparison(fix))
+    show_headline(screen, headline.of_fix(fix))
+    if fix.before.verdict != "ok":
+        screen.paragraph(summary.verdict_sentence(fix.before), "Before: ", "dim")
     screen.heading("Would do:" if fix.dry_run else "Done:")
     for line in repairs.change_lines(fix) or ["Nothing needed changing"]:
         screen.paragraph(line, "  - ", most=LONGEST_ADVICE)
+    if screen.is_verbose:
+        screen.table(("", Message("Before"), Message("After")), repairs.comparison(fix))
     _show_next_steps(screen, fix, out, report)
 
 
 def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
-    if fix.todo:
+    if fix.tasks:
         screen.heading("Left for you:")
-        for number, item in enumerate(fix.todo, 1):
-            screen.steps(item, f"  {number}. ", 4 * LONGEST_ADVICE)
+    for number, item in enumerate(fix.tasks, 1):
+        screen.steps(item, f"  {number}. ", 4 * LONGEST_ADVICE)
+    _show_advice(screen, fix)
     screen.line()
-    if advice := [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]:
-        screen.paragraph(by_name(screen, advice), "Still worth a look: ")
     if fix.options:
-        screen.paragraph(words.command(fix.options), "Options in force: ")
+        screen.paragraph(verbatim(words.command(fix.options)), "Options in force: ")
     _show_files(screen, fix, out)
-    show_footer(screen, fix.after, report)
+    show_footer(screen, replace(fix.after, remarks=caveats.remarks_of(fix)), report)
     if fix.pack:
         packed = "{path}. Unpack it on the machine that trains, and run start.py with the trainer's Python."
         screen.paragraph(Message(packed, path=words.shown(fix.pack)), "Packed: ")
     if command := repairs.train_command(fix):
         _show_commands(screen, fix, command)
+
+
+def _show_advice(screen: Screen, fix: Fix) -> None:
+    warnings = [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]
+    shortfalls = enough.shortfalls(fix.after.enough) if fix.after.enough else ""
+    if warnings or shortfalls:
+        screen.heading("Still worth a look:")
+    for finding in warnings:
+        show_in_a_line(screen, finding)
+    screen.paragraph(shortfalls, "  - ")
+    if fix.notes:
+        screen.heading("Good to know:")
+    for note in fix.notes:
+        screen.steps(note, "  - ", 4 * LONGEST_ADVICE)
 
 
 def _show_commands(screen: Screen, fix: Fix, command: str) -> None:
@@ -81,7 +96,7 @@ def _show_files(screen: Screen, fix: Fix, out: Path) -> None:
     elif fix.applied:
         screen.paragraph(repairs.changed_files(fix), "The set is repaired in place: ")
         undo = words.command(["datacheck", "undo", *repairs.out_arguments(out)])
-        screen.line("To restore the originals: ", (undo, "cyan"))
+        screen.line("To restore the originals: ", (verbatim(undo), "cyan"))
     elif fix.set_aside:
         written = dict.fromkeys(filter(None, (fix.target, fix.validation, fix.config, fix.patched_script)))
         names = ", ".join(map(words.shown, written))
@@ -89,11 +104,7 @@ def _show_files(screen: Screen, fix: Fix, out: Path) -> None:
 
 
 def show_prepared(screen: Screen, result: "Prepared", out: Path, report: Path) -> None:
-    if result.clips:
-        screen.paragraph(repairs.fix_sentence(result), style=VERDICT_STYLES[result.after.verdict])
-        screen.remarks(result.after.remarks)
-    else:
-        screen.paragraph("Every clip was set aside, so there is nothing to train on yet.", style="bold red")
+    show_headline(screen, headline.of_fix(result))
     screen.heading("Done:")
     for line in repairs.change_lines(result.as_told()):
         screen.paragraph(line, "  - ")

@@ -1,4 +1,8 @@
-"""A trainer is an ordered route of steps. Walking it marks rows and collects findings; it deletes nothing."""
+"""A trainer is an ordered route of steps. Walking it marks rows and collects findings; it deletes nothing.
+
+A crash lets the row go on, so one scan shows every fault. A fault in a dropped row stays known as an `unreached` note,
+since a repair can let that row in.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -115,8 +119,9 @@ class Walk:
         if not picked.any():
             return
         check = gate.check
+        detail = check.excerpt if check.detail is None else check.detail
         hit = self.rows.with_columns(
-            detail=pl.lit(None, pl.String) if check.detail is None else check.detail.cast(pl.String),
+            detail=pl.lit(None, pl.String) if detail is None else detail.cast(pl.String),
             badness=pl.lit(0.0) if check.badness is None else check.badness.cast(pl.Float64),
         ).filter(picked)
         reached = columns.USED if gate.effect != "advice" else pl.col("line").is_not_null()
@@ -171,6 +176,7 @@ class Walk:
             summary=summary,
             headline=headline,
             keys=check.keys,
+            has_excerpts=check.detail is None and check.excerpt is not None,
         )
 
 

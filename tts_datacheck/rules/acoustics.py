@@ -1,4 +1,9 @@
-"""The voice, the room and the recording. These are too slow for a scan without --listen."""
+"""The voice, the room and the recording. These are too slow for a scan without --listen.
+
+`other_voice` measures a clip's mean mel cepstrum in units of how its speaker varies. Even faint music, or hum or rumble
+that the other clips lack, keeps a clip from being judged. A lone second voice has to be heard twice: without that, 3 of
+222 clean clips were named. tests/benchmarks/README.md has the data behind the thresholds.
+"""
 
 import polars as pl
 

@@ -50,7 +50,7 @@ def unreadable_audio() -> Check:
     return Check("Files cannot be read as audio", advice, where, detail=detail, particulars=commonest)
 
 
-@rule()
+@rule(title="audio that Git LFS did not fetch")
 def lfs_pointer(where: pl.Expr) -> Check:
     """The file is the few lines of text that Git leaves in the place of a large file until Git LFS fetches it."""
     advice = "Install Git LFS, then run `git lfs pull` in the repository that you cloned them from."
@@ -63,14 +63,14 @@ def decoding_fails() -> Check:
     return Check("Decoding fails part of the way through", "Export the clips again.", pl.col("decode_failed"))
 
 
-@rule()
+@rule(title="audio that is not WAV")
 def not_wav() -> Check:
     """The file is MP3, FLAC or another compressed format, whatever its name says. Renaming does not convert it."""
     detail = pl.when(pl.col("container") == "WAV").then(_TYPE).otherwise("container")
     return Check(with_details("Files are {details}, not plain WAV"), _CONVERTS, IS_AUDIO & _COMPRESSED, detail=detail)
 
 
-@rule()
+@rule(title="broken WAV headers")
 def broken_header() -> Check:
     """The WAV header is wrong, as after a recorder was killed. Players forgive that; the trainer's reader does not."""
     where = pl.col("header_fault").is_not_null() & IS_AUDIO & ~_COMPRESSED
@@ -91,14 +91,14 @@ def understated_length(where: pl.Expr) -> Check:
     )
 
 
-@rule()
+@rule(title="wrong sample rate")
 def wrong_rate(want: int) -> Check:
     """The clip's sample rate is not the one that the trainer is set to."""
     summary = with_details("Clips are at {details}, but the trainer expects {rate} Hz", rate=want)
     return Check(summary, _CONVERTS, pl.col("rate") != want, detail=pl.format("{} Hz", "rate"))
 
 
-@rule()
+@rule(title="mixed sample rates")
 def mixed_rates(usual: int) -> Check:
     """The clips of a plain corpus do not all have one sample rate."""
     summary = with_details("Clips are at {details}, and most others at {rate} Hz", rate=usual)
@@ -106,7 +106,7 @@ def mixed_rates(usual: int) -> Check:
     return Check(summary, advice, pl.col("rate") != usual, detail=pl.format("{} Hz", "rate"))
 
 
-@rule(symptom=r"\[2, ?\d+, ?\d+\]|\[\d+, 2\]|[Pp]adding|1D|dimensions|^$")
+@rule(title="stereo audio", symptom=r"\[2, ?\d+, ?\d+\]|\[\d+, 2\]|[Pp]adding|1D|dimensions|^$")
 def not_mono(most: int = 1) -> Check:
     """The clip has more channels than the trainer can load."""
     detail = pl.when(pl.col("channels") == 2).then(pl.lit("stereo")).otherwise(pl.format("{}-channel", "channels"))
@@ -122,13 +122,14 @@ def wrong_sample_type(divisor: float) -> Check:
     scale = pl.when(pl.col("integer_scale")).then(2.0**15).when(~unmeasured).then(FULL_SCALE)
     level = scale / divisor
     times = pl.max_horizontal(level, 1 / level).round().cast(pl.Int64, strict=False)
-    direction = pl.when(level > 1).then(pl.lit("loud")).otherwise(pl.lit("quiet"))
-    detail = pl.format("{} ({}x too {})", _TYPE.replace(_TYPE_NAMES), times, direction)
+    values = _TYPE.replace(_TYPE_NAMES), times
+    loud, quiet = pl.format("{} ({}x too loud)", *values), pl.format("{} ({}x too quiet)", *values)
+    detail = pl.when(level > 1).then(loud).otherwise(quiet)
     where = READS_AS_WAV & (~level.is_between(0.25, 4) | (_TYPE == "PCM_U8"))
     return Check(with_details("Samples are {details}"), _CONVERTS, where, detail=detail)
 
 
-@rule()
+@rule(title="NaN in the audio")
 def non_finite_audio() -> Check:
     """A float file holds NaN or infinite samples. One is enough to turn a model's weights into NaN."""
     advice = "Export the clips again. `datacheck fix` bridges gaps of up to 5 ms, and sets other clips aside."
@@ -144,7 +145,7 @@ def silent_audio() -> Check:
     return Check("Clips are silent", "Export them again, or take the rows out.", SILENT)
 
 
-@rule()
+@rule(title="audio over full scale")
 def over_full_scale(most: float) -> Check:
     """A float file goes far over full scale."""
     summary, detail = (
@@ -167,7 +168,7 @@ def truncated_audio() -> Check:
     )
 
 
-@rule()
+@rule(title="unusable file names")
 def unusable_name() -> Check:
     """The trainer names a clip's other files by replacing every lower-case `.wav` in its path. That goes wrong for
     `.WAV`, for other extensions, and inside a folder whose name holds `.wav`."""
@@ -177,7 +178,7 @@ def unusable_name() -> Check:
     return Check(summary, advice, ON_DISK & (WAV_IN_FOLDER | NO_WAV_IN_PATH), detail=detail)
 
 
-@rule(symptom=r"b'\\x80")
+@rule(title="names that would overwrite audio", symptom=r"b'\\x80")
 def overwrites_audio() -> Check:
     """The path has no lower-case `.wav`, so the trainer's cache gets the recording's own name and replaces it."""
     advice = "Do not start training. Rename the files to end in .wav, or let `datacheck fix` use copies."
@@ -186,7 +187,7 @@ def overwrites_audio() -> Check:
     )
 
 
-@rule()
+@rule(title="clips with the same name")
 def same_base_name() -> Check:
     """Two clips in different folders have one file name, and the trainer tells clips apart by that name alone."""
     name = pl.col("path").str.extract(r"([^/\\]*)$")
@@ -198,7 +199,7 @@ NO_WAV_IN_PATH = ~pl.col("path").str.contains(".wav", literal=True)
 WAV_IN_FOLDER = pl.col("path").str.contains(r"\.wav.*[/\\]")
 
 
-@rule()
+@rule(title="wrong start or end times")
 def bad_stretch() -> Check:
     """A row of a corpus stands for a stretch of a recording, and its start or end does not lie in that."""
     return Check(
@@ -214,7 +215,7 @@ def damaged_shard() -> Check:
     shard = pl.col("audio").str.extract(r"([^/]*)/[^/]*$")
     advice = "Download or copy these shards again. All that can be read of them was checked."
     where = pl.col("state") == "damaged"
-    return Check("Shards are damaged", advice, where, detail=shard, particulars=commonest)
+    return Check("Shards are damaged", advice, where, excerpt=shard, particulars=commonest)
 
 
 @rule()
@@ -222,4 +223,4 @@ def stale_copy(originals: Mapping[str, str]) -> Check:
     """The row names a copy that `fix --apply` converted, and its original has been replaced or edited since."""
     original = pl.col("audio").replace_strict(originals, default=None, return_dtype=pl.String)
     advice = "`datacheck fix` goes back to the originals, and converts them again if they need it."
-    return Check("Clips have changed since they were converted", advice, original.is_not_null(), detail=original)
+    return Check("Clips have changed since they were converted", advice, original.is_not_null(), excerpt=original)

@@ -23,7 +23,7 @@ def _counted_as(length: pl.Expr) -> pl.Expr:
     return pl.concat_str(SECONDS, pl.format("counted as {} frames", length), separator=", ", ignore_nulls=True)
 
 
-@rule(name="too-short")
+@rule(title="clips too short", name="too-short")
 def under_buckets(length: pl.Expr, lowest: int, frame_seconds: float) -> Check:
     """The clip is too short for the trainer. A sampler leaves out whatever is not over its first boundary, and
     takes the length from the file's size, so a compressed or low-rate file counts as shorter than it is."""
@@ -53,7 +53,7 @@ def under_seconds(seconds: pl.Expr, least: float, template: str = _UNDER_THE_LEA
     return Check(Message(template, seconds=least), _JOIN, seconds < least, detail=SECONDS, badness=-seconds)
 
 
-@rule(name="too-long")
+@rule(title="clips too long", name="too-long")
 def over_buckets(length: pl.Expr, highest: int, frame_seconds: float) -> Check:
     """The clip is too long for the trainer. A sampler leaves out whatever is over its last boundary, which guards
     GPU memory. Stereo, float and 24-bit files count as longer than they are."""
@@ -87,7 +87,7 @@ def over_seconds(seconds: pl.Expr, most: float) -> Check:
     return Check(summary, _CUT, seconds > most, detail=SECONDS, badness=seconds)
 
 
-@rule()
+@rule(title="no short clip for the first bucket")
 def empty_first_bucket(low: int, high: int, frame_seconds: float) -> Check:
     """No clip falls into the sampler's first bucket. The sampler removes every other empty bucket, but keeps this
     one and divides by its size. The boundaries are written in the training script, so no config cures it alone."""
@@ -105,7 +105,7 @@ def empty_first_bucket(low: int, high: int, frame_seconds: float) -> Check:
     return Check(summary, advice)
 
 
-@rule()
+@rule(title="empty buckets")
 def empty_bucket(spans: Sequence[str]) -> Check:
     """A bucket has no clips, and the sampler copes with that."""
     summary = Message(
@@ -127,7 +127,7 @@ def wasteful_buckets(waste: float, repeats: int, rows: int) -> Check:
     return Check(summary, "`datacheck fix --rebucket` finds boundaries that waste less.")
 
 
-@rule()
+@rule(title="a script that needs an edit")
 def needs_patch(script: str, applies: bool) -> Check:
     """The boundaries come from `data.boundaries`, a key that the stock training script does not read."""
     summary = Message(
@@ -136,7 +136,7 @@ def needs_patch(script: str, applies: bool) -> Check:
     return Check(summary, "Make the one-line edit that `datacheck fix --rebucket` gives, if you have not yet.", applies)
 
 
-@rule()
+@rule(title="a script that lacks its edit")
 def unpatched_script(script: str, applies: bool) -> Check:
     """The config has `data.boundaries`, but the training script in the checkout still has its own."""
     summary = Message(
@@ -145,7 +145,7 @@ def unpatched_script(script: str, applies: bool) -> Check:
     return Check(summary, "Apply the patch, or let `datacheck fix --rebucket --apply` do so.", applies)
 
 
-@rule()
+@rule(title="a clip that shifts all lengths")
 def shifts_lengths(where: pl.Expr) -> Check:
     """The loader keeps a very short clip but records no length for it, so every row after it is sorted into a bucket
     by another row's length."""
@@ -157,13 +157,13 @@ def shifts_lengths(where: pl.Expr) -> Check:
     )
 
 
-@rule()
+@rule(title="rows lost to shifted lengths")
 def lost_to_shift(where: pl.Expr) -> Check:
     """A valid row is left without a usable length, because of a clip under `shifts-lengths`."""
     return Check("Valid rows get another row's length, or none", "Take out the very short clips.", where)
 
 
-@rule()
+@rule(title="too few rows to train on")
 def nothing_to_train(why: str, advice: str, where: pl.Expr | bool = True, general: str = "") -> Check:
     """No batch can be made: every row is left out, or there are fewer rows than one batch takes."""
     return Check(why, advice, where, whole=True, general=general or why)
@@ -173,7 +173,7 @@ def no_row_left(why: str, advice: str = "Cure what leaves the rows out.") -> Che
     return nothing_to_train(why, advice, ~USED.any())
 
 
-@rule()
+@rule(title="a last batch that never trains")
 def lost_tail(where: pl.Expr, advice: str, edits: tuple[Edit, ...]) -> Check:
     """The last, incomplete batch is dropped and the order never changes, so the same rows miss every epoch."""
     return Check("The same rows fall into the dropped last batch of every epoch", advice, where, edits=edits)
@@ -185,7 +185,7 @@ def lost_shard(where: pl.Expr) -> Check:
     return Check("Valid rows share a shard with a row that is at fault", "Correct that row, or take it out.", where)
 
 
-@rule()
+@rule(title="too few steps to learn")
 def never_learns(steps: int, least: int, edit: Edit | None) -> Check:
     """The trainer updates its weights only after several steps of one epoch, and an epoch has fewer."""
     epoch = words.count(steps, "step")

@@ -40,7 +40,7 @@ def _remake(step: str) -> str:
     )
 
 
-@rule()
+@rule(title="a missing preprocessing step")
 def missing_step(path: Path, step: str, missing: bool, summary: str = "") -> Check:
     """A file or folder that a preprocessing step should have made is not there. Such steps often fail silently."""
     summary = summary or Message("{path} does not exist", path=words.shown(path))
@@ -71,13 +71,13 @@ def unlisted_clips(names: list[str], table: str, step: str) -> Check:
     return Check(summary, advice, bool(names))
 
 
-@rule()
+@rule(title="a damaged table")
 def bad_table(summary: str, advice: str, where: pl.Expr | bool) -> Check:
     """A table that preprocessing wrote has lost its form, usually through editing by hand."""
     return Check(summary, advice, where)
 
 
-@rule()
+@rule(title="two rows with one name")
 def repeated_key(where: pl.Expr, step: str) -> Check:
     """Two rows of a table have one name and different texts, as two clips in different folders had one file name."""
     advice = Message("Rename the clips, and run {step} and the later steps in a new folder.", step=as_message(step))
@@ -90,7 +90,7 @@ def superseded_row(where: pl.Expr, summary: str = "Rows are repeated further dow
     return Check(summary, "Take them out.", where)
 
 
-@rule(name="missing-feature")
+@rule(title="missing features", name="missing-feature")
 def missing_row(table: str, step: str, where: pl.Expr) -> Check:
     """Something that preprocessing should have made for the row is not there. It may be the row's line in a table."""
     advice = Message("Delete that file, and run {step} again.", step=as_message(step))
@@ -101,14 +101,14 @@ def missing_row(table: str, step: str, where: pl.Expr) -> Check:
 def missing_feature(name: str, what: str, step: str) -> Check:
     """It may be a feature file."""
     summary = Message("Rows have no {feature}", feature=as_message(what))
-    return Check(summary, advise_rerun(step), pl.col(f"{name}_state") != "ok", detail=_file(name))
+    return Check(summary, advise_rerun(step), pl.col(f"{name}_state") != "ok", excerpt=_file(name))
 
 
 @rule()
 def broken_feature(name: str, what: str, step: str) -> Check:
     """A feature file is empty, cut off, or not of the format that its name promises."""
     summary = Message("The {feature} cannot be loaded", feature=as_message(what))
-    return Check(summary, _remake(step), pl.col(f"{name}_error").is_not_null(), detail=_file(name))
+    return Check(summary, _remake(step), pl.col(f"{name}_error").is_not_null(), excerpt=_file(name))
 
 
 @rule()
@@ -137,14 +137,14 @@ def bad_feature_values(what: str, step: str, problem: str, where: pl.Expr) -> Ch
 def stale_cache(summary: str, where: pl.Expr) -> Check:
     """The trainer stores a spectrogram beside each clip, and trusts it ever after. This one was made from other
     audio, or with other settings."""
-    return Check(summary, _DELETE, where, detail=_file("cache"))
+    return Check(summary, _DELETE, where, excerpt=_file("cache"))
 
 
 @rule()
 def broken_cache() -> Check:
     """A cached spectrogram is empty or cut off, as after a run that was killed or a full disk."""
     return Check(
-        "Cached spectrograms cannot be loaded", _DELETE, pl.col("cache_error").is_not_null(), detail=_file("cache")
+        "Cached spectrograms cannot be loaded", _DELETE, pl.col("cache_error").is_not_null(), excerpt=_file("cache")
     )
 
 
@@ -171,7 +171,7 @@ def stray_files(summary: str, step: str, applies: bool) -> Check:
     return Check(summary, Message("Delete those files, then run {step} again.", step=as_message(step)), applies)
 
 
-@rule()
+@rule(title="a fork's files that no longer fit")
 def lost_sidecars(paths: Sequence[str]) -> Check:
     """A repair changed the sound of clips beside which a fork keeps files of its own, so those no longer fit."""
     summary = Message(

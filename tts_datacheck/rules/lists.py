@@ -26,7 +26,7 @@ def missing_list(path: Path, key: str) -> Check:
     return Check(Message("The list {path} does not exist", path=words.shown(path)), advice, file=path)
 
 
-@rule()
+@rule(title="another list than the config's")
 def other_list(key: str, named: str, scanned: Path, differs: bool) -> Check:
     """The list that was scanned is not the one that the config names, so the trainer will read another."""
     summary = Message(
@@ -36,7 +36,7 @@ def other_list(key: str, named: str, scanned: Path, differs: bool) -> Check:
     return Check(summary, advice, differs)
 
 
-@rule(symptom="(?!)")  # none: it looks like any missing file
+@rule(title="data not yet in the trainer's form", symptom="(?!)")  # none: it looks like any missing file
 def plain_corpus(shape: str, applies: bool) -> Check:
     """The data is a plain corpus, such as LJSpeech's metadata.csv, and not yet in the form that the trainer reads."""
     summary = Message("This is a plain corpus, but the trainer reads {form}", form=as_message(shape))
@@ -111,17 +111,17 @@ def blank_line() -> Check:
     return Check("The list has blank lines", _REWRITES, FORM == "blank")
 
 
-@rule(symptom=r"got 1\)")
+@rule(title="a header or comment in the list", symptom=r"got 1\)")
 def non_data_line() -> Check:
     """A title, a header or a comment. Trainers know none of these, and take every line for a row."""
-    return Check("The list has a title, header or comment", _REWRITES, FORM == "non-data", detail=_RAW)
+    return Check("The list has a title, header or comment", _REWRITES, FORM == "non-data", excerpt=_RAW)
 
 
 @rule(symptom=r"got 1\)|\\t")
 def wrong_separator() -> Check:
     """Columns are separated by tabs, commas or semicolons, as a spreadsheet saves them, and not by bars."""
     summary = "Columns are separated by tabs, commas or semicolons, not by |"
-    return Check(summary, "`datacheck fix` writes them with bars.", FORM == "separator", detail=_RAW)
+    return Check(summary, "`datacheck fix` writes them with bars.", FORM == "separator", excerpt=_RAW)
 
 
 @rule(symptom=r"unpack (?!.*got 1\))")
@@ -143,7 +143,7 @@ def wrong_columns(shape: str, hint: str = "") -> Check:
 def too_few_columns(shape: str) -> Check:
     """A line has its transcript, but the trainer looks for it in a later column, which is absent or empty."""
     summary = Message("Lines have no transcript in the last column of {form}", form=as_message(shape))
-    return Check(summary, "Repeat it there, as `datacheck fix` does.", FORM == "short", detail=_RAW)
+    return Check(summary, "Repeat it there, as `datacheck fix` does.", FORM == "short", excerpt=_RAW)
 
 
 @rule()
@@ -156,14 +156,14 @@ def wrong_header(header: str, has_mark: bool = False) -> Check:
     return Check(summary, advice, lines=(1,))
 
 
-@rule()
+@rule(title="paths in the wrong form")
 def path_form(summary: str) -> Check:
     """A row names its clip in another way than the trainer wants: with or without its extension or its folder, or by a
     relative path."""
-    return Check(summary, "`datacheck fix` writes them in that form.", FORM == "path", detail=pl.col("path"))
+    return Check(summary, "`datacheck fix` writes them in that form.", FORM == "path", excerpt=pl.col("path"))
 
 
-@rule(symptom=r"\ufeff|\\ufeff")
+@rule(title="a byte order mark (BOM)", symptom=r"\ufeff|\\ufeff")
 def byte_order_mark(summary: str = "An invisible byte order mark (U+FEFF) is part of the path") -> Check:
     """An invisible mark that Notepad and Excel put at the start of a file has become part of a path."""
     advice = 'Save the list as "UTF-8", not "UTF-8 with BOM", as `datacheck fix` does.'
@@ -174,14 +174,14 @@ def byte_order_mark(summary: str = "An invisible byte order mark (U+FEFF) is par
 def stray_characters() -> Check:
     """A path has quotes, spaces or invisible characters around it. The trainer takes them for part of the name."""
     return Check(
-        "Paths have quotes, spaces or invisible characters around them", _REWRITES, FORM == "stray", detail=_RAW
+        "Paths have quotes, spaces or invisible characters around them", _REWRITES, FORM == "stray", excerpt=_RAW
     )
 
 
-@rule()
+@rule(title="stray spaces or quotes")
 def padding() -> Check:
     """Spaces after a bar, or a spreadsheet's quotes, have become part of a column other than the path."""
-    return Check("Columns carry extra spaces or a spreadsheet's quotes", _REWRITES, FORM == "padding", detail=_RAW)
+    return Check("Columns carry extra spaces or a spreadsheet's quotes", _REWRITES, FORM == "padding", excerpt=_RAW)
 
 
 @rule()
@@ -202,21 +202,21 @@ def empty_list(what: str, advice: str) -> Check:
     return Check(Message("The {list} has no rows", list=as_message(what)), advice, pl.len() == 0, whole=True)
 
 
-@rule()
+@rule(title="an unclosed quotation mark")
 def open_quote(where: pl.Expr) -> Check:
     """A column starts with a quotation mark that its line does not close. A CSV reader then takes the lines that
     follow, up to the next such mark, for the rest of that column."""
     advice = "Close the quotation on its own line. `datacheck fix` keeps the marks, and escapes them."
-    return Check("A quotation mark that is left open joins lines into one", advice, where, detail=_RAW)
+    return Check("A quotation mark that is left open joins lines into one", advice, where, excerpt=_RAW)
 
 
-@rule()
+@rule(title="commands instead of files")
 def command_for_clip(command: pl.Expr) -> Check:
     """A line of Kaldi's wav.scp has a command, or a place in an archive, where a file's path belongs. datacheck runs
     no command. It reads the file itself where a command only decodes it."""
     summary = "Rows give a command in the place of a file, and datacheck never runs one"
     advice = "Run those commands yourself, save what they write as clips, and list these in wav.scp."
-    return Check(summary, advice, FORM == "command", detail=command.str.head(80))
+    return Check(summary, advice, FORM == "command", excerpt=command.str.head(80))
 
 
 @rule()
@@ -240,7 +240,7 @@ def unmatched_ids(path: Path, ids: Sequence[str]) -> Check:
     return Check(summary, "List their clips, or correct the ids.", bool(ids), file=path)
 
 
-@rule()
+@rule(title="clips that no row names")
 def unlisted_audio(clips: pl.Series) -> Check:
     """Clips lie among the set's own, and no list beside it names them."""
     names = words.some([*map(words.shown, clips.head(3)), *clips.slice(3)], 3)

@@ -1,4 +1,17 @@
-"""Clips that train, but hurt the voice."""
+"""Clips that train, but hurt the voice.
+
+Why the thresholds are what they are:
+- clipped_share counts flat tops of three samples or more. Speech driven 3.5 dB too hot has about twice the default, and
+  one overloaded plosive has less.
+- dc_offset: sound recordings have under 0.001.
+- Silence is 40 dB under the loudest 20 ms. A natural lead-in is under half a second, and a pause within a read sentence
+  under one.
+- loudness_lu: one session's clips lie within about 4 LU. speech_rate_ratio: read speech stays within about 1.3. Both
+  also ask for 4 robust standard deviations.
+- snr_db: the estimate reads about 2 dB low, so noise 15 dB under the voice is flagged, and 20 dB is not. Without a
+  pause, consonants pass for noise, so it is 3 dB lower under 1.5 s.
+- bandwidth_share catches 16 kHz sound in training at 22.05 kHz.
+"""
 
 import polars as pl
 
@@ -84,7 +97,7 @@ def is_lightly_clipped(limits: Thresholds) -> pl.Expr:
     return pl.col("clipped") <= limits["light_clipping_share"]
 
 
-@rule(thresholds={"dc_offset": 0.01})
+@rule(title="DC offset", thresholds={"dc_offset": 0.01})
 def dc_offset(limits: Thresholds) -> Check:
     """The waveform is not centred on zero, through a fault of the microphone or sound card."""
     offset = pl.col("dc").cast(pl.Float64)
@@ -122,15 +135,14 @@ def long_silence(limits: Thresholds) -> Check:
 def loudness_outlier(limits: Thresholds) -> Check:
     """The clip is far louder or quieter than the same speaker's others."""
     off = pl.col("loudness_off")
-    detail = pl.format(
-        "{} LU {}", off.abs().round(1), pl.when(off > 0).then(pl.lit("louder")).otherwise(pl.lit("quieter"))
-    )
+    units = off.abs().round(1)
+    detail = pl.when(off > 0).then(pl.format("{} LU louder", units)).otherwise(pl.format("{} LU quieter", units))
     summary = "Clips are far louder or quieter than the speaker's others"
     advice = "`datacheck fix --normalize-loudness -23` evens them out."
     return Check(summary, advice, _stands_out("loudness", limits["loudness_lu"]), detail=detail, badness=off.abs())
 
 
-@rule(thresholds={"snr_db": 17.0})
+@rule(title="noise", thresholds={"snr_db": 17.0})
 def noisy(limits: Thresholds) -> Check:
     """Steady noise is loud against the voice. It is estimated from pauses and from the gaps between harmonics."""
     snr = pl.col("snr").cast(pl.Float64)
@@ -176,7 +188,7 @@ def margins(limits: Thresholds) -> dict[AnyRule, pl.Expr]:
     }
 
 
-@rule(thresholds={"cut_off_db": 13.0})
+@rule(title="cut-off sound", thresholds={"cut_off_db": 13.0})
 def cut_off(limits: Thresholds) -> Check:
     """The clip starts or ends in the middle of a sound, so a word or a note is probably cut. Clips without
     transcripts are not judged if many have one length, as trainers slice them so themselves."""
@@ -193,7 +205,7 @@ def cut_off(limits: Thresholds) -> Check:
     )
 
 
-@rule(thresholds={"bandwidth_share": 0.75})
+@rule(title="upsampled audio", thresholds={"bandwidth_share": 0.75})
 def upsampled(limits: Thresholds, rate: int | None) -> Check:
     """The sound stops far under what the rate of training can hold: it is or was at a lower rate, or came over a
     phone."""
@@ -219,12 +231,13 @@ def conflicting_transcripts() -> Check:
     return Check("Rows hold the same audio with different transcripts", advice, _REPEATED & _CONFLICTING, detail=_TWINS)
 
 
-@rule(thresholds={"speech_rate_ratio": 1.6})
+@rule(title="text that misfits its clip's length", thresholds={"speech_rate_ratio": 1.6})
 def speech_rate_outlier(limits: Thresholds) -> Check:
     """The transcript is far too long or too short for its clip, by the pace of its speaker in its language."""
     off = pl.col("pace_off")
-    which = pl.when(off > 0).then(pl.lit("long")).otherwise(pl.lit("short"))
-    detail = pl.format("text {} times too {}", off.abs().exp().round(1), which)
+    times = off.abs().exp().round(1)
+    long, short = pl.format("text {} times too long", times), pl.format("text {} times too short", times)
+    detail = pl.when(off > 0).then(long).otherwise(short)
     # A single word can be drawn out to twice its length, but not by a whole second.
     where = _stands_out("pace", pl.lit(limits["speech_rate_ratio"]).log()) & (_SPOKEN * (off.exp() - 1).abs() > 1)
     advice = "Listen in the report, and correct the transcripts there."

@@ -23,10 +23,11 @@ class Rule(Generic[Arguments]):
 
     name: str
     subject: str
+    title: str  # a few plain words, for a headline
     doc: str
     brief: str  # the docstring's first sentence
     build: Callable[Arguments, Check]
-    thresholds: Thresholds = field(hash=False)  # their defaults, for which docs/sound.md gives the reasons
+    thresholds: Thresholds = field(hash=False)  # their defaults, for which rules/quality.py gives reasons
     symptom: str  # for `explain`: what in an exception's message tells this defect from a commoner one
     needs_listen: bool = False
     harm: str = ""  # what the defect does to any model. With it, every scan checks the rule, given the thresholds
@@ -50,6 +51,7 @@ RULES: Registry[AnyRule] = Registry("tts_datacheck.rules", Rule, "tts_datacheck.
 def rule(
     *,
     name: str = "",
+    title: str = "",
     thresholds: Thresholds | None = None,
     symptom: str = "",
     needs_listen: bool = False,
@@ -63,9 +65,8 @@ def rule(
         key = name or function.__name__.replace("_", "-")
         brief, *rest = re.split(r"(?<=\.) ", " ".join((inspect.getdoc(function) or "").split()), maxsplit=1)
         subject = function.__module__.rpartition(".")[2]
-        return Rule(
-            key, subject, sentences(brief, *rest), brief, function, thresholds or {}, symptom, needs_listen, harm
-        )
+        doc, own_title = sentences(brief, *rest), title or key.replace("-", " ")
+        return Rule(key, subject, own_title, doc, brief, function, thresholds or {}, symptom, needs_listen, harm)
 
     return make
 

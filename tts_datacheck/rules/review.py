@@ -21,7 +21,7 @@ def draft_transcript() -> Check:
     )
 
 
-@rule()
+@rule(title="clips set aside for review")
 def held_back_clip() -> Check:
     """A clip that was cut from a recording does not match the script, or is unfit to train on as it is."""
     return Check(

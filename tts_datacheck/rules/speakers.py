@@ -18,7 +18,7 @@ _ID = pl.col("speaker_id")
 _RENUMBERS = "`datacheck fix` numbers the speakers, and writes down who is who."
 
 
-@rule()
+@rule(title="speakers that are not numbers")
 def speaker_not_a_number() -> Check:
     """The speaker column must hold a whole number, and holds a name or a number such as `1.0`."""
     where = _SPEAKER.is_not_null() & _ID.is_null()
@@ -120,7 +120,7 @@ def several_voices(names: Collection[str]) -> Check:
     return Check(summary, advice, len(names) > 1)
 
 
-@rule()
+@rule(title="speakers that would be blended")
 def speakers_ignored(key: str, applies: bool) -> Check:
     """The list has several speakers, but the config sets up a model for one."""
     where = _SPEAKER.drop_nulls().str.strip_chars().n_unique() > 1 if applies else False
@@ -138,7 +138,7 @@ def speaker_imbalance(small: list[str], largest: str, ratio: float) -> Check:
     return Check(summary, "Record more of them, or expect their voices to be weaker.", bool(small))
 
 
-@rule()
+@rule(title="too many speakers")
 def speaker_count(names: Collection[str], key: str, count: int) -> Check:
     """The list names more speakers than the model is set up for. Letter case and spaces make another name."""
     listed = words.some(map(words.shortened, names))
@@ -163,7 +163,7 @@ def text_taken_for_speaker(where: pl.Expr, edit: Edit) -> Check:
     return Check("The second column is a transcript, and is taken for a speaker", advice, where, True, edits=(edit,))
 
 
-@rule()
+@rule(title="misnamed speaker folders")
 def speaker_folder(count: int, key: str, where: pl.Expr) -> Check:
     """The trainer takes a clip's speaker from the name of its folder, which must begin with a number from 1."""
     summary = Message(

@@ -13,7 +13,7 @@ from tts_datacheck.rules.wording import commonest
 KEPT = ((pl.col("fate") != "filtered") & pl.col("is_row")).sum()
 
 
-@rule()
+@rule(title="empty validation set")
 def empty_validation(least: int = 1, advice: str = "", why: str = "") -> Check:
     """The trainer has nothing to validate on: the set is empty, or its filters leave too little of it."""
 
@@ -32,7 +32,7 @@ def empty_validation(least: int = 1, advice: str = "", why: str = "") -> Check:
     return Check(summary, advice or "`datacheck fix` moves a few training rows into it.", least > KEPT, whole=True)
 
 
-@rule()
+@rule(title="the trainer's sample validation list")
 def stock_validation(path: Path, key: str) -> Check:
     """The config still names the validation list that the trainer ships, whose clips are of another corpus."""
     summary = Message(
@@ -45,7 +45,7 @@ def stock_validation(path: Path, key: str) -> Check:
     )
 
 
-@rule()
+@rule(title="small validation set")
 def small_validation(least: int, want: int) -> Check:
     """The validation set is smaller than the trainer's own recipe makes it, scaled down to a fiftieth of a small
     set. `--min-val` sets another size."""
@@ -72,13 +72,13 @@ def no_validation_list() -> Check:
     return Check("It is a validation row, and the trainer takes no validation list", advice)
 
 
-@rule()
+@rule(title="misarranged validation folders")
 def validation_layout(summary: str, advice: str, where: pl.Expr, whole: bool = False) -> Check:
     """A trainer that validates from folders needs them named and arranged in one way."""
     return Check(summary, advice, where, whole=whole, general=summary)
 
 
-@rule()
+@rule(title="unmatched clean clips")
 def bad_twin(problem: pl.Expr, advice: str) -> Check:
     """A noisy validation clip is scored against a clean twin, which is missing or does not match it."""
     return Check("Validation pairs are unusable", advice, problem.is_not_null(), detail=problem, particulars=commonest)

@@ -160,7 +160,7 @@ def garbled_text() -> Check:
     """Letters were lost when the text was saved: U+FFFD stands in their place, or only question marks are left."""
     where = pl.col("text").str.contains(r"\x{FFFD}|^[^\p{L}]*\?{3}[^\p{L}]*$")
     advice = "Type them again, or save the list as UTF-8 from the program that still has them."
-    return Check("Transcripts have lost letters", advice, where, detail=pl.col("text"))
+    return Check("Transcripts have lost letters", advice, where, excerpt=pl.col("text"))
 
 
 def _words_of_row() -> pl.Expr:
@@ -246,20 +246,20 @@ def broken_vocabulary(path: Path | None, summary: str, advice: str) -> Check:
     return Check(summary, advice, file=path)
 
 
-@rule()
+@rule(title="text that is not phonemes")
 def not_phonemes(step: str) -> Check:
     """A row is in plain spelling, where the other rows or the trainer's model have phonemes."""
     advice = Message("Turn them into phonemes with {step}.", step=as_message(step))
-    return Check("Texts are plain spelling, not phonemes", advice, IS_SPELLING, detail=pl.col("text"))
+    return Check("Texts are plain spelling, not phonemes", advice, IS_SPELLING, excerpt=pl.col("text"))
 
 
-@rule()
+@rule(title="text with no usable symbol")
 def no_tokens() -> Check:
     """Nothing is left of the text once unknown symbols are removed."""
     return Check("Nothing is left of the text", "Write it in the trainer's symbols.", _TOKENS == 0)
 
 
-@rule()
+@rule(title="text too long for its audio")
 def more_tokens_than_frames() -> Check:
     """Alignment gives each token at least one frame of audio. With `add_blank`, each character makes two tokens."""
     frames = pl.col("spec_frames")
@@ -273,7 +273,7 @@ def more_tokens_than_frames() -> Check:
     )
 
 
-@rule()
+@rule(title="speech too fast or too slow")
 def phoneme_rate(seconds: pl.Expr, least: float, most: float) -> Check:
     """The trainer keeps only rows whose phonemes a second lie within fixed limits."""
     rate = _TOKENS / seconds
@@ -303,7 +303,7 @@ def wrong_script(label: pl.Expr, labels: Iterable[str]) -> Check:
     return Check(summary, advice, is_in_another_script(label, labels), detail=pl.format('"{}"', label))
 
 
-@rule()
+@rule(title="text that eSpeak cannot read")
 def misread_script(language: str, where: pl.Expr, advice: str, *edits: Edit) -> Check:
     """The text goes through a voice of eSpeak NG that cannot read its script: it says "Chinese letter" for each kanji,
     leaves the vowels out of Hebrew, and does not find Thai's words or tones."""
@@ -317,13 +317,13 @@ def missing_language() -> Check:
     return Check("The language is not known", "Name it with --language.", pl.col("language").is_null())
 
 
-@rule()
+@rule(title="malformed tones or counts")
 def bad_numbers(summary: str, where: pl.Expr, step: str) -> Check:
     """A column of numbers that preprocessing wrote, such as the tones, is malformed or does not fit the phonemes."""
     return Check(summary, advise_rerun(step), where)
 
 
-@rule()
+@rule(title="uncleaned text")
 def raw_text(edit: Edit) -> Check:
     """The config says that the text is not yet cleaned, and the trainer's code for that case is broken."""
     advice = Message("Clean the text with the trainer's preprocessing, and set {key} to true.", key=edit.name)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message, as_message
+from tts_datacheck.core.messages import Detail, Message, as_message
 
 SECONDS = pl.format("{} s", pl.col("seconds").round(2))
 
@@ -15,7 +15,8 @@ def commonest(rows: pl.DataFrame, column: str = "detail", most: int = 3) -> str:
     counts = (
         rows.group_by(column, maintain_order=True).len().drop_nulls().sort("len", descending=True, maintain_order=True)
     )
-    return words.some((words.shortened(str(value)) for value in counts[column]), most)
+    values = (words.shortened(str(value)) for value in counts[column])
+    return words.some(map(Detail, values) if column == "detail" else values, most)
 
 
 def with_details(template: str, /, **values: object) -> Callable[[pl.DataFrame], str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tts_datacheck.config.read import Config, as_config, read_config
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
-from tts_datacheck.core.messages import Joined, Message, sentences
+from tts_datacheck.core.messages import Assumption, Joined, Message, sentences
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.formats.base import Context, FileCache
@@ -319,9 +319,10 @@ def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:
 
 def _remarks(trainer: Trainer, context: Context, root_origin: str) -> Iterator[str]:
     if context.root != working_folder() and root_origin != "--root":
-        yield Message(
-            "Paths do not resolve from here, so the trainer is taken to start in {root}.",
-            root=words.shown(context.root),
+        root = words.shown(context.root)
+        yield Assumption.of(
+            Message("Paths do not resolve from here, so the trainer is taken to start in {root}.", root=root),
+            Message("a start in {root}", root=root),
         )
     if trainer is GENERIC:
         return
@@ -333,4 +334,5 @@ def _remarks(trainer: Trainer, context: Context, root_origin: str) -> Iterator[s
         if context.options.trainer:
             assumed = Message("No config was given, so the defaults of {title} were assumed.", title=title)
         flags = Message("Give your own with --set, as in --set {example}.", example=trainer.example_flag)
-        yield sentences(assumed, flags if trainer.takes_flags else "--config makes this exact.")
+        cure = flags if trainer.takes_flags else "--config makes this exact."
+        yield Assumption.of(sentences(assumed, cure), Message("the defaults of {title}", title=title))

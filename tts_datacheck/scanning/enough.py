@@ -1,4 +1,9 @@
-"""Is there enough speech, and does the batch size suit it? The answer is no finding, and changes no exit code."""
+"""Is there enough speech, and does the batch size suit it? The answer is no finding, and changes no exit code.
+
+Each trainer's `Amount` is from its own repository: the README of GPT-SoVITS, VoxCPM, StyleTTS2 and DDSP-SVC; Coqui's
+xtts_demo.py and docs/source/training/finetuning.md; RVC's docs/en/faq_en.md; VITS-fast's DATA_EN.MD; Style-Bert-VITS2's
+docs/FAQ.md; and Guides/Datasets/Create-Datasets.md in IAHispano/Applio-Docs, June 2024.
+"""
 
 import polars as pl
 

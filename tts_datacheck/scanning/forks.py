@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message, as_message
+from tts_datacheck.core.messages import Caveat, Message, as_message
 from tts_datacheck.core.options import COPIES_FOLDER
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
 from tts_datacheck.formats.base import Context
@@ -67,7 +67,7 @@ def allow_for_a_fork(scan: Scan, trainer: Trainer, context: Context, setup: Setu
         scan,
         findings=tuple(sorted(findings, key=Finding.rank)),
         not_checked=(unknown, *scan.not_checked),
-        remarks=(*scan.remarks, _TRY_IT),
+        remarks=(*scan.remarks, Caveat.of(_TRY_IT)),
         fork_signs=tuple(sign.reason for sign in signs),
         certain=False,
     )

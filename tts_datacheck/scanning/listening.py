@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.core import columns, languages, words
 from tts_datacheck.core.columns import own_sound
-from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.core.messages import Message, Omission, sentences
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.base import Context
 from tts_datacheck.language.identification import east_asian_languages
@@ -19,7 +19,7 @@ from tts_datacheck.route.walk import Walk, warns
 from tts_datacheck.rules import findings_of, listening, text
 from tts_datacheck.scanning import spoken
 from tts_datacheck.scanning.advice import is_speech
-from tts_datacheck.speech import models, reliability
+from tts_datacheck.speech import models, reliability, writing
 from tts_datacheck.speech.probes import LANGUAGE, LONGEST_SECONDS, MISFITS, VOICES, WORDS, TranscriptMatch
 from tts_datacheck.speech.reliability import INVENTED
 from tts_datacheck.trainers.base import Setup
@@ -33,7 +33,9 @@ _SHIFT: columns.Schema = {"shift": pl.Int32, "shift_offset": pl.Int32, "text_row
 @dataclass(frozen=True, kw_only=True)
 class Listened:
     rows: pl.DataFrame
-    remark: str = "It was not checked whether the words and the voice are right. For that, use --listen."
+    remark: str = Omission.of(
+        "It was not checked whether the words and the voice are right. For that, use --listen.", "the words (--listen)"
+    )
     not_checked: tuple[str, ...] = ()  # all advice, so none of it makes the verdict less certain
 
     def add_to(self, scan: Scan) -> Scan:
@@ -134,7 +136,24 @@ def _check_words(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
     heard = prober.measure(WORDS, inputs.select(*WORDS.inputs, "stamp"))
     # Its status goes, as a clip that could not be heard leaves the verdict no less certain.
     heard = heard.drop(WORDS.status).with_columns(inputs["row"], inputs["spoken_language"])
-    return rows.join(heard, on="row", how="left", maintain_order="left")
+    return _as_written(rows.join(heard, on="row", how="left", maintain_order="left"), prober.options.language)
+
+
+def _as_written(rows: pl.DataFrame, asked: str | None) -> pl.DataFrame:
+    """What was heard may replace a transcript, so its Chinese is in that one's script, or else in the set's."""
+    is_own_text = (_VERDICT == TranscriptMatch.FITS) & pl.col("heard_marked").str.contains("⟦")  # with its numbers said
+    own = rows.filter(pl.col("heard_language").is_in(writing.LANGUAGES) & pl.col("heard").is_not_null() & ~is_own_text)
+    if own.is_empty():
+        return rows
+    counts = [
+        writing.count_traditional(text) if code == "zh" else 0 for text, code in own.select(_TEXT, _LANGUAGE).rows()
+    ]
+    is_asked, in_all = languages.is_traditional(asked), sum(counts)
+    scripts = [is_asked or (count or in_all) > 0 for count in counts]
+    written = {
+        name: list(map(writing.write, own[name], own["heard_language"], scripts)) for name in ("heard", "heard_marked")
+    }
+    return rows.update(pl.DataFrame({"row": own["row"], **written}), on="row")
 
 
 def _detect_language(inputs: pl.DataFrame, prober: Prober) -> str | None:

@@ -32,7 +32,7 @@ def convert(source: Path, target: Path) -> None:
             path=words.shown(source),
             reason=words.shortened(storage.reason(error), 200),
         ) from error
-    spec.optimize(quantization="int8")
+    spec.optimize(quantization="int8_float32")
     target.mkdir(parents=True, exist_ok=True)
     spec.save(str(target))
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
@@ -99,4 +99,5 @@ class _Weights:
         norm.gamma, norm.beta = self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
 
     def _tensor(self, name: str) -> Any:
-        return self.file.get_tensor(f"model.{name}").astype(np.float32, copy=False)
+        """A large model comes in 16 bits, and would take twice the memory if all of it were widened at once."""
+        return self.file.get_tensor(f"model.{name}")

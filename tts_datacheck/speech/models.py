@@ -15,7 +15,7 @@ from tts_datacheck.measure.models import WEIGHTS, ModelUnavailableError, Publish
 
 SOURCE_FILES = ("config.json", "generation_config.json", "tokenizer.json", WEIGHTS)
 CONVERTED_FILES = ("config.json", "vocabulary.json", "tokenizer.json", "model.bin")
-_EXTRA = ("anyascii", "ctranslate2", "faster_whisper", "huggingface_hub", "safetensors")
+_EXTRA = ("anyascii", "ctranslate2", "faster_whisper", "huggingface_hub", "opencc", "safetensors")
 _HUB_WORD = r"[._-]*[^\W_][\w.-]*"
 _whisper = partial(
     PublishedModel,
@@ -28,9 +28,19 @@ PINNED = {
         ("tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af", 151),
         ("base", "e37978b90ca9030d5170a5c07aadb050351a65bb", 290),
         ("small", "973afd24965f72e36ca33b3055d56a652f456b4d", 967),
+        ("large-v3-turbo", "41f01f3fe87f28c78e2fbf8b568835947dd65ed9", 1618),
     )
 }
-DEFAULT = "base"
+DEFAULT = "base"  # the limits by which a given text is judged were set on it
+# A draft's errors become training text, so it is worth a larger model. docs/results.md has the measurements.
+# Japanese trainers learn from a text's reading, which small gets right as often as turbo, in a quarter of the time.
+FOR_DRAFTS = {"ja": "small", "zh": "large-v3-turbo"}
+
+
+def for_drafts(model: str | None, language: str | None) -> str | None:
+    """What to use in place of `--model`. It is named in full, as a folder of the same name would win."""
+    size = FOR_DRAFTS.get(language or "")
+    return model or (size and PINNED[size].repository)
 
 
 def obtain(model: str | None, workspace: Workspace) -> Path:
@@ -62,10 +72,11 @@ def locate(model: str | None) -> PublishedModel | Path:
         return absolute(model)
     name = (model or DEFAULT).strip()
     size = name.lower().removeprefix("openai/").removeprefix("whisper-")
+    size = "large-v3-turbo" if size == "turbo" else size
     if size in PINNED:
         return PINNED[size]
-    if size.startswith(("tiny", "base", "small", "medium", "large", "turbo")) and "/" not in size:
-        return _whisper(repository=f"openai/whisper-{'large-v3-turbo' if size == 'turbo' else size}")
+    if size.startswith(("tiny", "base", "small", "medium", "large")) and "/" not in size:
+        return _whisper(repository=f"openai/whisper-{size}")
     if not re.fullmatch(f"{_HUB_WORD}/{_HUB_WORD}", name):
         raise DatacheckError(
             "--model {name} is neither a folder nor a model's name. Try {sizes}, or a name on huggingface.co, such as"

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,7 +26,7 @@ _SHORTEST_WINDOW, _SILENCE_SECONDS, _WINDOW_STEP = 8, 2, 2
 _BATCH_SECONDS = 80
 _MOST_TOKENS, _MOST_HINT_TOKENS, _TOKENS_A_SECOND = 440, 60, 12
 _LOOP_COMPRESSION = 2.4  # Whisper's own test
-_ECHO_LETTERS = 8
+_ECHO_LETTERS, _QUOTED_LETTERS = 8, 8
 _SURE_OF_LANGUAGE, _RULED_OUT, _FEWEST_SECONDS_FOR_LANGUAGE = 0.8, 0.02, 1.5
 
 Result = TypeVar("Result")
@@ -53,6 +53,11 @@ class Heard:
         letters = spelling.letters(self.text)
         return bool(letters) and letters[-_ECHO_LETTERS:] in letters[:-_ECHO_LETTERS]
 
+    def quotes(self, hint: str) -> bool:
+        """Where it makes out no words, Whisper can repeat those that it was shown."""
+        shown, letters = spelling.letters(hint), spelling.letters(self.text)
+        return any(shown[at : at + _QUOTED_LETTERS] in letters for at in range(len(shown) - _QUOTED_LETTERS + 1))
+
 
 class Recogniser:
     """Takes mono clips at `RATE`. Its threads share one copy of the weights. Only making one needs the extra."""
@@ -77,19 +82,19 @@ class Recogniser:
             ) from error
         self.log_mel = FeatureExtractor(feature_size=self.model.n_mels)
 
-    def transcribe(self, clips: Sequence[Samples], language: str, digits: bool = False) -> list[Heard]:
-        """Without `digits`, numbers are written as words."""
+    def transcribe(self, clips: Sequence[Samples], language: str, digits: bool = False, hint: str = "") -> list[Heard]:
+        """Without `digits`, numbers are written as words. Whisper goes on in the style of a `hint`."""
 
-        def transcribe_batch(batch: Batch, _: Sequence[int]) -> list[Heard]:
-            heard = batch.transcribe([language] * len(batch), digits)
+        def transcribe_batch(hint: str, batch: Batch, _: Sequence[int]) -> list[Heard]:
+            heard = batch.transcribe([language] * len(batch), digits, hint)
             return [
                 replace(item, other_language=other)
                 for item, other in zip(heard, batch.other_language(language), strict=True)
             ]
 
-        heard = self.each_batch(clips, transcribe_batch)
-        stuck = [at for at, item in enumerate(heard) if item.loops or item.echoes]
-        again = self.each_batch([clips[at] for at in stuck], transcribe_batch, LONGEST_SECONDS)
+        heard = self.each_batch(clips, partial(transcribe_batch, hint))
+        stuck = [at for at, item in enumerate(heard) if item.loops or item.echoes or item.quotes(hint)]
+        again = self.each_batch([clips[at] for at in stuck], partial(transcribe_batch, ""), LONGEST_SECONDS)
         for at, second in zip(stuck, again, strict=True):
             heard[at] = second
         return heard
@@ -183,7 +188,7 @@ class Batch:
     def scores(self, texts: Sequence[str], language: str, hint: str = "") -> list[list[float]]:
         """Of one clip: each text's tokens' log-probabilities. A `hint` is shown as if it had just been said."""
         speller = self.recogniser.tokenizer(language)
-        before = [speller.sot_prev, *speller.encode(f" {hint}")[:_MOST_HINT_TOKENS]] if hint else []
+        before = _as_just_said(speller, hint)
         space = spelling.word_gap(language)
         tokens = [speller.encode(space + text)[: _MOST_TOKENS - len(before)] for text in texts]
         return self.only([0] * len(texts))._score_tokens(before + speller.sot_sequence, tokens)
@@ -204,11 +209,11 @@ class Batch:
             for odds, frames in zip(self.languages(), self.frames, strict=True)
         ]
 
-    def transcribe(self, languages: Sequence[str], digits: bool = False) -> list[Heard]:
+    def transcribe(self, languages: Sequence[str], digits: bool = False, hint: str = "") -> list[Heard]:
         spellers = [self.recogniser.tokenizer(language) for language in languages]
         results = self.model.generate(
             self.encoded,
-            [[*speller.sot_sequence, speller.no_timestamps] for speller in spellers],
+            [[*_as_just_said(speller, hint), *speller.sot_sequence, speller.no_timestamps] for speller in spellers],
             beam_size=1,
             max_length=min(_MOST_TOKENS, 2 * _TOKENS_A_SECOND * self.seconds),  # it generates half of this at most
             suppress_tokens=[-1] if digits else [-1, *self.recogniser.digit_tokens],
@@ -240,6 +245,10 @@ class Batch:
 
 def likeliest(odds: dict[str, float]) -> str:
     return max(odds, key=odds.__getitem__)
+
+
+def _as_just_said(speller: Any, hint: str) -> list[int]:
+    return [speller.sot_prev, *speller.encode(f" {hint}")[:_MOST_HINT_TOKENS]] if hint else []
 
 
 def _unless_plain(folder: Path) -> dict[str, bytes] | None:

@@ -7,7 +7,7 @@ Both checks find the differences alike, and weigh them by other evidence:
 - `is_only_misheard` is for cutting, where a false alarm only asks for a review. It asks for proof of a match, from one
   scoring of the given text. That can be stored, so a run that is repeated does not encode the clip again.
 
-Scores are natural logarithms of probabilities. docs/listening.md says how the limits were set.
+Scores are natural logarithms of probabilities. tests/benchmarks/README.md says how the limits were set.
 """
 
 import re

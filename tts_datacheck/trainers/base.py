@@ -410,7 +410,7 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Amount:
-    """How much audio the trainer's own documentation asks for. docs/sound.md names the sources."""
+    """How much audio the trainer's own documentation asks for. scanning/enough.py names the sources."""
 
     says: str
     minutes: float | None = None  # for each speaker, where the documentation gives a least or a usual figure

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tts_datacheck.core.messages import Message
+from tts_datacheck.core.messages import Message, Omission
 from tts_datacheck.core.results import Setting
 from tts_datacheck.formats.plain import Manifest, PlainFormat, recognise
 from tts_datacheck.rules import audio, splits
@@ -40,7 +40,7 @@ def setup(context: kit.Context) -> kit.Setup:
         resolved=kit.ResolvedSettings(
             (Setting("form", _form_of(context, target).describe(context, target), "the data"),)
         ),
-        remarks=(_NO_TRAINER,),
+        remarks=(Omission.of(_NO_TRAINER, "what a trainer needs (--trainer)"),),
     )
 
 

@@ -55,7 +55,9 @@ def list_gaps(invocation: Invocation, ending: Ending, loaders: Sequence[Traced])
         if traced.split == TRAIN and plan.gpus != invocation.gpus:
             yield Message(_OTHER_GPUS, gpus=invocation.gpus, count=plan.gpus)
     if ending.error and ending.error.refusal and ending.stage != "epoch":
-        yield Message("Any later loader. {refusal}, and the trainer stopped on that", refusal=ending.error.refusal)
+        yield Message(
+            "Any later loader. {refusal}, and the trainer stopped on that", refusal=as_message(ending.error.refusal)
+        )
     yield _BLIND_SPOTS
 
 
@@ -80,7 +82,9 @@ def _of_rows(rows: pl.DataFrame, nothing_loads: bool) -> Iterator[Step]:
     yield damages(loader.unscaled_item(pl.col("too_loud")), "The model learns from that.")
     yield warns(loader.loader_prints(pl.col("printed")), "The trainer goes on.")
     for refusal in rows["refused"].drop_nulls().unique(maintain_order=True):
-        yield unchecked(Message("{refusal}, which loading needs", refusal=refusal), pl.col("refused") == refusal)
+        yield unchecked(
+            Message("{refusal}, which loading needs", refusal=as_message(refusal)), pl.col("refused") == refusal
+        )
 
 
 def _cause_in_the_machine(errors: Iterable[str]) -> str:
@@ -106,7 +110,7 @@ def _of_loader(traced: Traced, platform: str) -> Iterator[Step]:
 def _of_fault(fault: Fault, platform: str) -> Iterator[Step]:
     error = str(fault.error) if fault.error else Message("it does not end")
     if fault.error and fault.error.refusal:
-        refusal, stage = fault.error.refusal, as_message(fault.stage)
+        refusal, stage = as_message(fault.error.refusal), as_message(fault.stage)
         yield unchecked(Message("{refusal}, which the {stage} needs", refusal=refusal, stage=stage))
     elif fault.stage != "pickle":
         yield _crash((loader.sampler_fails if fault.stage == "sampler" else loader.batches_fail)(error), fault)

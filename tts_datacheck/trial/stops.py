@@ -41,14 +41,16 @@ def refuse_if_nothing_was_seen(seen: Seen, invocation: Invocation, log: Path) ->
         raise DatacheckError(
             "{refusal}, and {title} stopped on that (at {place}). If it downloads something, start it once for real,"
             " stop it, and try again.",
-            refusal=ending.error.refusal,
+            refusal=as_message(ending.error.refusal),
             title=title,
             place=ending.error.at,
         )
     if ending.how == "quit" and _OF_USAGE.search(seen.printed()):
         raise DatacheckError("{title} does not accept these arguments. It says: {said}", title=title, said=said)
     if not ending.has_failed:
-        asked = Message("A trial run does not {refused}, which it asked for.", refused=words.some(seen.refused, 2))
+        asked = Message(
+            "A trial run does not {refused}, which it asked for.", refused=words.some(map(as_message, seen.refused), 2)
+        )
         raise DatacheckError(
             sentences(
                 Message("{title} made no DataLoader of torch's, so there is nothing to check.", title=title),
@@ -78,7 +80,7 @@ def refuse_if_no_row_was_checked(rows: pl.DataFrame) -> None:
         raise DatacheckError(
             "No row could be checked. {refusal}, which loading needs. `datacheck scan` checks the set without the"
             " trainer.",
-            refusal=refusals[0],
+            refusal=as_message(refusals[0]),
         )
 
 
@@ -87,7 +89,7 @@ def stop_gates(seen: Seen, causes: Sequence[Cause], tables: Sequence[SeenList], 
     if not ending.has_failed or (error and error.refusal):
         return []
     advice = [_as_advice(cause) for cause in causes[:1]]
-    if refused := words.some(seen.refused, 2):
+    if refused := words.some(map(as_message, seen.refused), 2):
         advice.append(Message("The trial run did not let it {refused}, which may be the cause.", refused=refused))
     advice.append(Message("All its output is in {log}.", log=words.shown(log)))
     if error:

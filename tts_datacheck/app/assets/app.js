@@ -1,7 +1,7 @@
 
 // Every page of the app. The server holds all state: a page sends its forms, and asks whether it is out of date.
 
-const GONE = "datacheck is not running. Start it again, and it carries on from what was saved.";
+const gone = () => t("datacheck is not running. Start it again, and it carries on from what was saved.");
 const POLL_MS = { working: 250, idle: 1500 };
 
 function say(sentence) {
@@ -13,10 +13,10 @@ async function ask(url, sent) {
   const body = sent && JSON.stringify(sent);
   // A browser finishes a small request even if its tab is closed.
   const options = body && { method: "POST", body, headers: { "Content-Type": "application/json" }, keepalive: body.length < 15000 };
-  const response = await fetch(url, options).catch(() => { throw new Error(GONE); });
+  const response = await fetch(url, options).catch(() => { throw new Error(gone()); });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
-  throw new Error(error ?? GONE);
+  throw new Error(error ?? gone());
 }
 
 const askJson = async (url, sent) => (await ask(url, sent)).json();
@@ -35,7 +35,7 @@ async function submit(event) {
     if (answer) byId("answer").innerHTML = answer; // the server has escaped the user's text
     if (answer) byId("answer").scrollIntoView({ block: "nearest" });
     if (closed) showClosed();
-    if (form.matches(".working")) Object.assign(byId("stop"), { disabled: true, textContent: "Stopping…" });
+    if (form.matches(".working")) Object.assign(byId("stop"), { disabled: true, textContent: t("Stopping…") });
   } catch (error) {
     say(error.message);
   }
@@ -44,14 +44,14 @@ async function submit(event) {
 
 function showClosed() {
   app.isClosed = true;
-  document.body.replaceChildren(byId("alert"), element("h1", "closed", "datacheck has stopped. You can close this tab."));
+  document.body.replaceChildren(byId("alert"), element("h1", "closed", t("datacheck has stopped. You can close this tab.")));
 }
 
 function showProgress({ label, done, total, unit }) {
   const isBetweenStages = done >= total;
   if (isBetweenStages) byId("progress").removeAttribute("value");
   else byId("progress").value = done / total;
-  byId("stage").textContent = isBetweenStages ? "Working" : `${label}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")} ${unit}`;
+  byId("stage").textContent = isBetweenStages ? t("Working") : t("{label}: {done} of {total} {unit}", { label, done, total, unit });
 }
 
 // The slider only sets the field after it, so a value that was given in the terminal stays until it is moved.
@@ -61,8 +61,9 @@ function enableSlider(slider) {
   const step = most > 100 ? 1 : most > 2 ? 0.1 : 0.01;
   const minutes = (limit) => speakers.reduce((sum, own) => sum + Math.min(own, limit), 0).toFixed(step < 0.1 ? 2 : 1);
   const describe = () => {
-    const kept = `About ${minutes(Number(field.value))} of ${minutes(most)} min stay${speakers.length > 1 ? `: up to ${field.value} of each speaker` : ""}.`;
-    byId("minutes-left").textContent = field.value ? kept : `All ${minutes(most)} min stay. Move it to keep only the best.`;
+    const values = { kept: minutes(Number(field.value)), all: minutes(most), each: field.value };
+    const kept = speakers.length > 1 ? t("About {kept} of {all} min stay: up to {each} of each speaker.", values) : t("About {kept} of {all} min stay.", values);
+    byId("minutes-left").textContent = field.value ? kept : t("All {all} min stay. Move it to keep only the best.", values);
   };
   Object.assign(slider, { min: step, max: (Math.ceil(most / step) * step).toFixed(2), step });
   slider.value = field.value || slider.max;
@@ -71,6 +72,12 @@ function enableSlider(slider) {
     describe();
   };
   describe();
+}
+
+// A cookie, unlike storage, reaches the server, and holds when the app starts on another port.
+function switchLanguage({ target }) {
+  document.cookie = `datacheck-language=${target.value}; path=/; max-age=31536000; samesite=strict`;
+  location.reload();
 }
 
 const app = {
@@ -100,7 +107,7 @@ async function askState() {
 async function watch() {
   try {
     const state = document.hidden ? null : await askState();
-    if (byId("alert").textContent === GONE) say("");
+    if (byId("alert").textContent === gone()) say("");
     if (state) await app.onState(state);
   } catch (error) {
     if (!app.isClosed && !byId("alert").textContent.endsWith(error.message)) say(error.message);
@@ -113,6 +120,7 @@ document.addEventListener("DOMContentLoaded", () => {
   Object.assign(app, { here, state: state && JSON.parse(state) });
   enliven((picks) => app.pick(picks), app.urlOfRow);
   byId("alert").onclick = () => say("");
+  byId("language-switch").onchange = switchLanguage;
   document.onsubmit = submit;
   window.onfocus = () => { app.filesDue = 0; };
   window.onpageshow = () => document.body.classList.remove("busy");

@@ -32,7 +32,7 @@ class SavedDecisions extends Decisions {
   async flush() {
     if (this.sending || !this.waiting.length) return;
     this.sending = this.waiting.splice(0);
-    byId("saved").textContent = "Saving…";
+    byId("saved").textContent = t("Saving…");
     try {
       const { before, after } = await this.send(this.sending);
       if (before === this.stamp) this.stamp = after; // or else another tab has decided too
@@ -41,10 +41,11 @@ class SavedDecisions extends Decisions {
     } catch (error) {
       this.waiting = this.sending.concat(this.waiting);
       this.hasFailed = true;
-      say(`Not saved: ${counted(new Set(this.waiting.map(({ row }) => nameOf(row))).size, "decision")}. ${error.message}`);
+      const values = { count: new Set(this.waiting.map(({ row }) => nameOf(row))).size, reason: error.message };
+      say(values.count > 1 ? t("Not saved: {count} decisions. {reason}", values) : t("Not saved: 1 decision. {reason}", values));
     }
     this.sending = null;
-    byId("saved").textContent = this.hasFailed ? "Not saved" : "Saved";
+    byId("saved").textContent = this.hasFailed ? t("Not saved") : t("Saved");
     if (!this.hasFailed) this.flush();
   }
 
@@ -56,7 +57,7 @@ class SavedDecisions extends Decisions {
 
 class ServedClips {
   constructor(rows) {
-    Object.assign(this, { rows, cleanable: new Set(page.cleanable), versions: ["Before cleaning", "After cleaning"] });
+    Object.assign(this, { rows, cleanable: new Set(page.cleanable), versions: [t("Before cleaning"), t("After cleaning")] });
   }
 
   canCompare(index) {
@@ -64,7 +65,7 @@ class ServedClips {
   }
 
   async open(index, isOther) {
-    if (!this.rows.get("exists", index)) return { note: "There is no file to play." };
+    if (!this.rows.get("exists", index)) return { note: t("There is no file to play.") };
     // While an arrow key is held down, the rows that it passes are not fetched.
     const turn = this.turn = {};
     await new Promise((resume) => setTimeout(resume, 40));

@@ -87,10 +87,10 @@ def _with_outcome(rows: pl.DataFrame, kept: Reasons) -> pl.DataFrame:
 
 
 def _set_rest_aside(rows: pl.DataFrame, draft: Draft) -> None:
-    left = rows.filter(~pl.col("is_kept")).select("row", why=pl.format("rank {}: {}", "rank", "reason"))
+    left = rows.filter(~pl.col("is_kept")).select("row", why=pl.format("at rank {}: {}", "rank", "reason"))
     detail = pl.col("row").replace_strict(left["row"], left["why"], default=None, return_dtype=pl.String)
     cause = Message("It is not among the best {minutes:g} minutes", minutes=draft.options.best)
-    count = draft.set_aside(detail.is_not_null(), RULE, pl.concat_str(pl.lit(cause), detail, separator=", at "))
+    count = draft.set_aside(detail.is_not_null(), RULE, pl.concat_str(pl.lit(cause), detail, separator=", "))
     if count and draft.options.apply:
         draft.say_how_to_bring_back(count, RULE, "Give --best more minutes.")
 

@@ -35,7 +35,7 @@ def cut_excerpts(draft: Draft) -> None:
         _cut(draft, draft.rows.filter(pl.col("stored_in") == "recording"))
         draft.rows = draft.rows.with_columns(pl.when(~ON_DISK).then(name).alias(name) for name in ("start", "end"))
     elif choose_transforms(draft.options) or draft.options.split_long or draft.options.clean:
-        draft.todo += [_STAY] if draft.rows["start"].count() else []
+        draft.notes += [_STAY] if draft.rows["start"].count() else []
 
 
 def _cut(draft: Draft, due: pl.DataFrame) -> None:

@@ -160,7 +160,7 @@ def _choose_some(draft: Draft, clips: pl.DataFrame, share: float) -> None:
     pairs = pairs.head(round(share * rows.height)) if is_new else pairs
     _take(draft, pairs, "one of the best clips of its speaker")
     if pairs.height and is_new and not has_names and not draft.context.options.one_speaker:
-        draft.todo.append("The set names no speakers, so its references were chosen as if all rows were one person's.")
+        draft.notes.append("The set names no speakers, so its references were chosen as if all rows were one person's.")
 
 
 def _those_that_fit(draft: Draft, pairs: pl.DataFrame) -> pl.DataFrame:

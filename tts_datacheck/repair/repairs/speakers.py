@@ -58,11 +58,11 @@ def keep_chosen_speaker(draft: Draft) -> None:
 def _merge_speakers(draft: Draft) -> None:
     """A corpus is read without its speakers, but a trainer may take them from the folders all the same."""
     if not (draft.options.to or draft.setup.training.source_format):
-        draft.todo.append(_NOT_MERGED)
+        draft.notes.append(_NOT_MERGED)
         return
     if draft.rows["speaker"].n_unique() > 1:
         draft.change("speaker", pl.lit("0"), Action.CORRECT_SPEAKER, "all rows are one person's")
-    draft.todo.append(_MERGED)
+    draft.notes.append(_MERGED)
 
 
 @repair(

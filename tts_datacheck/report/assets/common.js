@@ -1,7 +1,14 @@
 // What every page needs, in the report and in the app.
 
 const byId = (id) => document.getElementById(id);
-const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+// Our words in the page's language, by their English. The catalogues take each text that is written out in a call.
+let pageWords;
+function t(english, values) {
+  pageWords ??= new Map(Object.entries(JSON.parse(byId("words").textContent)));
+  const own = pageWords.get(english) ?? english;
+  return values ? own.replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString("en")) : own;
+}
 
 function element(tag, className, text, properties) {
   return Object.assign(document.createElement(tag), { className, textContent: text ?? "" }, properties);
@@ -20,7 +27,7 @@ const stored = {
 function copyCommand(button) {
   const code = button.previousElementSibling;
   getSelection().selectAllChildren(code);
-  navigator.clipboard?.writeText(code.textContent).then(() => { button.textContent = "Copied"; }, () => {});
+  navigator.clipboard?.writeText(code.textContent).then(() => { button.textContent = t("Copied"); }, () => {});
 }
 
 function switchTheme() {
@@ -50,7 +57,7 @@ function playExample(button, url) {
   if (playing === button) return;
   button.setAttribute("aria-pressed", true);
   example.onended = () => button.setAttribute("aria-pressed", false);
-  example.onerror = () => button.replaceWith(element("span", "quiet", "(cannot be played here)"));
+  example.onerror = () => button.replaceWith(element("span", "quiet", t("(cannot be played here)")));
   example.src = url;
   example.play().catch(() => {}); // onerror has told the user
 }

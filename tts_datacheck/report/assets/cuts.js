@@ -63,7 +63,7 @@ class Cuts {
   }
 
   leaves(from, to) {
-    this.review.note(to - from < SHORTEST_PIECE ? "That would leave an empty piece. Click the waveform where you want the cut." : "");
+    this.review.note(to - from < SHORTEST_PIECE ? t("That would leave an empty piece. Click the waveform where you want the cut.") : "");
     return to - from >= SHORTEST_PIECE;
   }
 
@@ -93,7 +93,7 @@ class Cuts {
     const startAt = (count) => this.setPieces(this.times, texts.with(owner, words.slice(0, count).join("").trim()).with(piece, words.slice(count).join("").trim()));
     const choice = element("p", "words", "", { dir: "auto" });
     choice.append(...words.map((word, count) => element("button", "link", word, { disabled: !count, style: "white-space: pre", onclick: () => startAt(count) })));
-    return words.length ? [element("p", "quiet", "Type its words, or click the first. Or the repair finds them by listening, and leaves the clip whole if it cannot."), choice] : [];
+    return words.length ? [element("p", "quiet", t("Type its words, or click the first. Or the repair finds them by listening, and leaves the clip whole if it cannot.")), choice] : [];
   }
 
   texts() {
@@ -120,9 +120,9 @@ class Cuts {
     const { index, entry } = this.review;
     const alike = (column) => this.rows.get(column, index - 1) === this.rows.get(column, index);
     if (entry.joins) return this.review.decide({ joins: null });
-    if (this.review.decisions.of(index - 1).mark === "drop") return this.review.note("You dropped the clip before this one. Keep it, and then join them.");
+    if (this.review.decisions.of(index - 1).mark === "drop") return this.review.note(t("You dropped the clip before this one. Keep it, and then join them."));
     if (index > 0 && alike("split") && alike("speaker") && this.rows.get("seconds", index - 1)) return this.review.decide({ joins: this.rows.identity(index - 1) });
-    this.review.note("A clip joins the one before it in its list, which must play, and have the same speaker.");
+    this.review.note(t("A clip joins the one before it in its list, which must play, and have the same speaker."));
   }
 
   draw() {
@@ -145,7 +145,7 @@ class Cuts {
       this.setPieces(this.times, texts.with(piece, words ? target.value : null), target);
       target.parentElement.querySelectorAll(".quiet, .words").forEach((choice) => choice.remove());
     };
-    const label = `Transcript of piece ${piece + 1}`;
+    const label = t("Transcript of piece {number}", { number: piece + 1 });
     return element("textarea", "", "", { value: this.texts()[piece] ?? "", rows: 2, dir: "auto", spellcheck: false, ariaLabel: label, placeholder: label, onfocus: ({ target }) => { before = this.texts(); target.scrollIntoView({ block: "nearest" }); }, oninput: type });
   }
 
@@ -154,23 +154,24 @@ class Cuts {
     const { entry } = this.review;
     const line = (text, undo) => {
       const item = element("p", "piece", text);
-      item.append(element("button", "link", "Undo", { onclick: undo }));
+      item.append(element("button", "link", t("Undo"), { onclick: undo }));
       return item;
     };
     // The box comes first, so that Tab leads from one piece's text to the next.
     const pieces = splits.map(({ at, text }, piece) => {
       const part = element("div", "part");
       if (this.owner(piece) >= 0) part.append(this.textBox(piece + 1));
-      part.append(line(`Piece ${piece + 2}, from ${at.toFixed(2)} s`, () => this.unsplit(piece)), ...(typeof text === "string" ? [] : this.wordChoice(piece + 1)));
+      part.append(line(t("Piece {number}, from {start} s", { number: piece + 2, start: at.toFixed(2) }), () => this.unsplit(piece)), ...(typeof text === "string" ? [] : this.wordChoice(piece + 1)));
       return part;
     });
     const isTrimmed = entry.start || entry.end;
+    const joined = entry.joins && { clip: fileName(entry.joins.path) };
     const joinsDropped = entry.joins && this.review.decisions.of(this.rows.find(entry.joins)).mark === "drop";
     byId("pieces").replaceChildren(...[
       ...pieces,
-      isTrimmed && this.review.text && !isCorrected(entry) && element("p", "reminder", "Take out of the transcript any word that you trimmed away."),
-      isTrimmed && line(`Keeps ${start.toFixed(2)} to ${end.toFixed(2)} s`, () => this.review.decide({ start: null, end: null })),
-      entry.joins && line(`Goes on the end of ${fileName(entry.joins.path)}${joinsDropped ? ", which you dropped" : ""}`, () => this.join()),
+      isTrimmed && this.review.text && !isCorrected(entry) && element("p", "reminder", t("Take out of the transcript any word that you trimmed away.")),
+      isTrimmed && line(t("Keeps {start} to {end} s", { start: start.toFixed(2), end: end.toFixed(2) }), () => this.review.decide({ start: null, end: null })),
+      entry.joins && line(joinsDropped ? t("Goes on the end of {clip}, which you dropped", joined) : t("Goes on the end of {clip}", joined), () => this.join()),
     ].filter(Boolean));
   }
 }

@@ -11,6 +11,11 @@ function inWords(entry) {
   return [mark, isCorrected(entry) && !isSplit && "edited", (start || end) && "trim", isSplit && "split", joins && "join", entry.new_speaker && "speaker", entry.new_language && "language", entry.new_split && "moved"].filter(Boolean);
 }
 
+function labelOf(word) {
+  const labels = { keep: t("keep"), drop: t("drop"), edited: t("edited"), trim: t("trim"), split: t("split"), join: t("join"), speaker: t("speaker"), language: t("language"), moved: t("moved") };
+  return labels[word];
+}
+
 class Decisions {
   constructor(rows) {
     Object.assign(this, { rows, entries: new Map(), history: [], onChange: () => {} });
@@ -73,10 +78,9 @@ class Decisions {
   }
 
   tally() {
-    const count = (test) => this.all().filter(test).length.toLocaleString("en");
-    const corrected = count((entry) => inWords(entry).includes("edited"));
-    const cuts = this.all().some(isCut) ? `, ${count(isCut)} to cut or join` : "";
-    return `${count((entry) => entry.mark === "keep")} to keep, ${count((entry) => entry.mark === "drop")} to drop, ${corrected} corrected${cuts}.`;
+    const count = (test) => this.all().filter(test).length;
+    const values = { keep: count((entry) => entry.mark === "keep"), drop: count((entry) => entry.mark === "drop"), corrected: count((entry) => inWords(entry).includes("edited")), cut: count(isCut) };
+    return values.cut ? t("{keep} to keep, {drop} to drop, {corrected} corrected, {cut} to cut or join.", values) : t("{keep} to keep, {drop} to drop, {corrected} corrected.", values);
   }
 }
 
@@ -87,7 +91,7 @@ class DecisionList {
   constructor(decisions, goTo) {
     Object.assign(this, { decisions, goTo, dialog: byId("decisions"), most: DecisionList.PAGE });
     byId("list-decisions").onclick = () => { this.dialog.showModal(); this.draw(); };
-    byId("clear-decisions").onclick = () => confirm("Take back every decision?") && decisions.takeBack(decisions.all());
+    byId("clear-decisions").onclick = () => confirm(t("Take back every decision?")) && decisions.takeBack(decisions.all());
     byId("more-decisions").onclick = () => { this.most += DecisionList.PAGE; this.draw(); };
   }
 
@@ -95,7 +99,7 @@ class DecisionList {
     if (!this.dialog.open) return;
     const entries = this.decisions.all().reverse();
     const items = entries.slice(0, this.most).map((entry) => this.item(entry));
-    byId("decision-list").replaceChildren(...(items.length ? items : [element("li", "quiet", "You have decided nothing yet.")]));
+    byId("decision-list").replaceChildren(...(items.length ? items : [element("li", "quiet", t("You have decided nothing yet."))]));
     byId("more-decisions").hidden = entries.length <= this.most;
     byId("clear-decisions").disabled = !entries.length;
   }
@@ -106,11 +110,11 @@ class DecisionList {
     const what = element("div", "");
     what.append(
       index === undefined ? element("bdi", "", fileName(entry.path)) : element("button", "link", fileName(entry.path), { onclick: show }),
-      ...inWords(entry).map((word) => element("span", `badge ${word}`, word)),
+      ...inWords(entry).map((word) => element("span", `badge ${word}`, labelOf(word))),
       element("p", "quiet", entry.new_text, { dir: "auto" }),
     );
     const item = element("li", "");
-    item.append(what, element("button", "", "Take back", { onclick: () => this.decisions.takeBack([entry]) }));
+    item.append(what, element("button", "", t("Take back"), { onclick: () => this.decisions.takeBack([entry]) }));
     return item;
   }
 }

@@ -36,7 +36,8 @@ class BrowserDecisions extends Decisions {
     }
     this.waiting = [...waiting.values()];
     const survives = stored.set(page.dataset, { version: 3, rows: this.waiting });
-    byId("saved").textContent = survives ? "" : "This browser will forget them, so save before you close it.";
+    byId("saved").textContent = survives ? "" : t("This browser will forget them, so save before you close it.");
+    window.onbeforeunload = survives ? null : (event) => event.preventDefault();
     this.showSaving();
   }
 
@@ -60,11 +61,11 @@ const mp3Of = (base64) => new Blob([bytesOf(base64)], { type: "audio/mpeg" });
 
 class DiskClips {
   constructor(rows) {
-    Object.assign(this, { rows, files: new Map(), folder: null, versions: ["After cleaning", "Before cleaning"] });
+    Object.assign(this, { rows, files: new Map(), folder: null, versions: [t("After cleaning"), t("Before cleaning")] });
   }
 
   useFolder(files) {
-    this.folder = files[0]?.webkitRelativePath.split("/")[0] ?? "you chose";
+    this.folder = files[0]?.webkitRelativePath.split("/")[0] ?? "…";
     for (const file of files) {
       if (!this.files.get(file.name)?.push(file)) this.files.set(file.name, [file]);
     }
@@ -76,7 +77,7 @@ class DiskClips {
 
   openUncleaned(index) {
     const clip = page.uncleaned[this.rows.get("row", index)];
-    const ifUnplayable = "The original is not inside the report, and the browser cannot play it from your disk. `datacheck app` can.";
+    const ifUnplayable = t("The original is not inside the report, and the browser cannot play it from your disk. `datacheck app` can.");
     return clip ? { blob: mp3Of(clip) } : { url: this.urlOf(this.rows.get("uncleaned", index)), ifUnplayable };
   }
 
@@ -85,20 +86,20 @@ class DiskClips {
     const isThere = page.rootUrl !== null && this.rows.get("exists", index);
     const blob = isThere && this.blobOf(index);
     byId("folder-label").hidden = !isThere || Boolean(blob);
-    if (!isThere) return { note: page.rootUrl === null ? "This report was made without audio." : "There is no file to play." };
+    if (!isThere) return { note: page.rootUrl === null ? t("This report was made without audio.") : t("There is no file to play.") };
     if (blob) return { blob };
     if (this.rows.get("stored_in", index)) {
       byId("folder-label").hidden = true;
-      return { note: "This clip lies inside a shard or a longer recording, which a report cannot open. `datacheck app` plays it." };
+      return { note: t("This clip lies inside a shard or a longer recording, which a report cannot open. `datacheck app` plays it.") };
     }
-    const wrongFolder = this.folder && `The folder ${this.folder} does not hold ${this.pathOf(index)}. Choose the one that does.`;
+    const wrongFolder = this.folder && t("The folder {folder} does not hold {clip}. Choose the one that does.", { folder: this.folder, clip: this.pathOf(index) });
     const isServed = location.protocol !== "file:";
     const url = this.urlOf(this.pathOf(index));
     const unreachable = isServed
-      ? "This clip is not inside the report, and a page that comes from a server cannot play from your disk. Choose the audio folder, or open the report as a file."
-      : "The browser cannot play this clip. The file may have moved, or be in a format that browsers lack.";
+      ? t("This clip is not inside the report, and a page that comes from a server cannot play from your disk. Choose the audio folder, or open the report as a file.")
+      : t("The browser cannot play this clip. The file may have moved, or be in a format that browsers lack.");
     if (isServed && url.startsWith("file:")) return { note: wrongFolder ?? unreachable };
-    const note = "It plays from your disk. For its spectrogram, the browser needs your leave to read the folder. Nothing is uploaded.";
+    const note = t("It plays from your disk. For its spectrogram, the browser needs your permission to read the folder. Nothing is uploaded.");
     return { url, note: wrongFolder ?? note, ifUnplayable: wrongFolder ?? unreachable };
   }
 
@@ -124,7 +125,22 @@ class DiskClips {
   }
 }
 
+// The file holds its body in each language. The address names the reader's choice.
+function showInLanguage() {
+  const others = JSON.parse(byId("other-bodies").textContent);
+  const codes = [...byId("language-switch").options].map(({ value }) => value);
+  const wanted = [new URLSearchParams(location.search).get("lang"), ...("followsBrowser" in byId("other-bodies").dataset ? navigator.languages : [])];
+  const code = wanted.map((name) => codes.find((own) => own.slice(0, 2) === name?.split(/[-_]/)[0])).find(Boolean);
+  if (code in others) {
+    byId("body").innerHTML = others[code]; // the user's text in it is escaped
+    document.documentElement.lang = code.replace("_", "-");
+    document.title = `datacheck: ${byId("verdict").textContent}`;
+  }
+  byId("language-switch").onchange = ({ target }) => { location.search = `lang=${target.value}`; };
+}
+
 async function start() {
+  showInLanguage();
   const rows = await Rows.unpack();
   const clips = new DiskClips(rows);
   const table = new Table(rows, new BrowserDecisions(rows), clips);

@@ -1,6 +1,9 @@
 // The panel for one row: hear it, see it, and decide.
 
-const FATES = { filtered: "left out by a filter", unbucketed: "fits no bucket", unused: "never loaded" };
+// A rule's name is what --ignore and --drop take, and says nothing in another language.
+const labelOfRule = ({ rule, title }) => (document.documentElement.lang === "en" ? rule : t(title));
+const labelOfSplit = (split) => ({ train: t("train"), validation: t("validation"), "set aside": t("set aside") })[split] ?? split;
+const SET_ASIDE = { rule: "set aside", title: "set aside", severity: "note" };
 
 // `clips.open(index)` gives a `url` to play, a `blob` to draw, a `note`, and what to say `ifUnplayable`. Any may be absent.
 // Where `clips.canCompare(index)`, `open(index, true)` gives its other version, and `clips.versions` names the two.
@@ -43,7 +46,7 @@ class Review {
   show(index) {
     this.index = index;
     const value = (column) => this.rows.get(column, index);
-    const aside = value("aside") && { rule: "set aside", severity: "note", detail: value("aside"), message: page.aboutAside };
+    const aside = value("aside") && { ...SET_ASIDE, detail: value("aside"), message: page.aboutAside };
     byId("hint").hidden = true;
     byId("chosen").hidden = false;
     byId("chosen-path").textContent = value("path");
@@ -72,18 +75,19 @@ class Review {
   checkSpelling() {
     const has = (pattern) => new RegExp(pattern, "u").test(byId("text").value);
     const plain = page.phonemes && has(page.phonemes.spelling) && !has(page.phonemes.marks);
-    byId("text-warning").textContent = plain ? `This is plain spelling, but the trainer needs phonemes here. Make them with ${page.phonemes.step}.` : "";
+    byId("text-warning").textContent = plain ? t("This is plain spelling, but the trainer needs phonemes here. Make them with {step}.", { step: t(page.phonemes.step) }) : "";
   }
 
   facts(value) {
+    const split = labelOfSplit(value("split"));
     return [
-      value("line") ? `${value("split")}, line ${value("line")}` : value("split"),
-      value("speaker") && `speaker ${value("speaker")}`,
-      value("seconds") !== null && `${value("seconds").toFixed(2)} s`,
+      value("line") ? t("{split}, line {line}", { split, line: String(value("line")) }) : split,
+      value("speaker") && t("speaker {name}", { name: value("speaker") }),
+      value("seconds") !== null && t("{seconds} s", { seconds: value("seconds").toFixed(2) }),
       value("rate") && `${value("rate")} Hz`,
-      value("channels") > 1 && `${value("channels")} channels`,
-      value("pitch_median") && `pitch ${value("pitch_median")} Hz`,
-      FATES[value("fate")],
+      value("channels") > 1 && t("{count} channels", { count: value("channels") }),
+      value("pitch_median") && t("pitch {hertz} Hz", { hertz: value("pitch_median") }),
+      { filtered: t("left out by a filter"), unbucketed: t("fits no bucket"), unused: t("never loaded") }[value("fate")],
     ];
   }
 
@@ -100,7 +104,7 @@ class Review {
     byId("spectrogram").getContext("2d").reset();
     const { url, blob, note, ifUnplayable } = await this.clips.open(index, isOther);
     if (this.turn !== turn) return;
-    this.player.onerror = () => this.note(ifUnplayable ?? "The browser cannot play this clip.");
+    this.player.onerror = () => this.note(ifUnplayable ?? t("The browser cannot play this clip."));
     this.setSource(blob ? URL.createObjectURL(blob) : url);
     this.player.hidden = !(blob || url);
     byId("spectrogram").hidden = !blob;
@@ -149,8 +153,9 @@ function withDifferencesMarked(text) {
   return text.split(/⟦(.*?)⟧/).map((part, place) => (place % 2 ? element("mark", "", part || "…") : part));
 }
 
-function findingItem({ rule, severity, message, detail }) {
-  const item = element("li", severity);
-  item.append(element("span", "badge", rule), " ", element("bdi", "", detail?.includes("⟦") ? "" : detail?.replace(/\.?$/, ".")), " ", element("span", "quiet", message));
+function findingItem(finding) {
+  const item = element("li", finding.severity);
+  const detail = finding.detail && !finding.detail.includes("⟦") ? t("{text}.", { text: t(finding.detail).replace(/[.。]$/, "") }) : "";
+  item.append(element("span", "badge", labelOfRule(finding)), " ", element("bdi", "", detail), " ", element("span", "quiet", t(finding.message)));
   return item;
 }

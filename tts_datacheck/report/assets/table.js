@@ -39,7 +39,7 @@ class Table {
     byId("search").value = "";
     byId("show").value = picks?.show ?? "all";
     byId("clear").hidden = !this.picks;
-    byId("clear").textContent = picks ? `${picks.label ?? page.findings[picks.finding]?.rule} ✕` : "";
+    byId("clear").textContent = this.picks ? `${picks.label ?? labelOfRule(page.findings[picks.finding] ?? {})} ✕` : "";
     this.refresh();
     if (!picks) return;
     byId("review").scrollIntoView({ block: "nearest" });
@@ -100,7 +100,7 @@ class Table {
     const kind = byId("show").value;
     this.shown = candidates.filter((index) => this.isPicked(index) && this.isOfKind(index, kind) && words.every((word) => this.says(index, word)));
     if (this.sorting) this.sort();
-    byId("count").textContent = `${this.shown.length.toLocaleString("en")} of ${this.rows.length.toLocaleString("en")} rows`;
+    byId("count").textContent = t("{shown} of {total} rows", { shown: this.shown.length, total: this.rows.length });
     byId("no-rows").hidden = this.shown.length > 0;
     byId("bulk").hidden = !this.shown.length || !(this.picks || words.length || kind !== "all");
     byId("accept-all").hidden = byId("bulk").hidden || !this.shown.some((index) => this.canAccept(index));
@@ -129,7 +129,7 @@ class Table {
   }
 
   markOf(index) {
-    return inWords(this.decisions.of(index)).join(", ");
+    return inWords(this.decisions.of(index)).map(labelOf).join(t(", "));
   }
 
   sortKey(column, index) {
@@ -160,7 +160,7 @@ class Table {
     const row = element("tr", this.decisions.of(index).mark === "drop" ? "dropped" : "");
     row.dataset.index = index;
     if (index === this.review.index) row.setAttribute("aria-current", "true");
-    const list = { train: "", validation: "val ", "set aside": "" }[value("split")] ?? `${value("split")} `;
+    const list = { train: "", validation: `${t("val")} `, "set aside": "" }[value("split")] ?? `${value("split")} `;
     row.append(
       element("td", "line", `${list}${value("line") || ""}`),
       element("td", "path", fileName(value("path")), { title: value("path") ?? "", dir: "auto" }),
@@ -168,18 +168,18 @@ class Table {
       element("td", "seconds", value("seconds")?.toFixed(2)),
       element("td", "loudness", value("loudness")?.toFixed(1)),
       this.badges(index),
-      element("td", `mark ${mark.split(",")[0]}`, mark, { title: mark }),
+      element("td", `mark ${inWords(this.decisions.of(index))[0] ?? ""}`, mark, { title: mark }),
     );
     return row;
   }
 
   // The worst finding by name, and a count of the others, so that none is cut off.
   badges(index) {
-    const aside = this.rows.get("aside", index) ? [{ rule: "set aside", severity: "note" }] : [];
+    const aside = this.rows.get("aside", index) ? [SET_ASIDE] : [];
     const [first, ...rest] = [...aside, ...this.rows.findings(index)];
     const [cell, badges] = [element("td", "flags"), element("div", "")];
-    if (first) badges.append(element("span", `badge ${first.severity}`, first.rule, { title: first.rule }));
-    if (rest.length) badges.append(element("span", `badge more ${rest[0].severity}`, `+${rest.length}`, { title: rest.map(({ rule }) => rule).join(", ") }));
+    if (first) badges.append(element("span", `badge ${first.severity}`, labelOfRule(first), { title: labelOfRule(first) }));
+    if (rest.length) badges.append(element("span", `badge more ${rest[0].severity}`, `+${rest.length}`, { title: rest.map(labelOfRule).join(t(", ")) }));
     cell.append(badges);
     return cell;
   }
@@ -195,8 +195,9 @@ class Table {
 
   onKey(event) {
     const { target } = event;
-    const key = event.key.toLowerCase();
+    const key = latinKey(event);
     if (byId("decisions").open || event.altKey) return;
+    if (isComposing(event)) return;
     if (key === "escape" && target.closest("#review")) return this.focus();
     if (target.matches("input:not([type=checkbox]), textarea, select") || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
     const action = key === "/" ? () => byId("search").focus() : this.hasKeys(target, key) && this.actionOf(event);
@@ -216,13 +217,23 @@ class Table {
     const place = this.shown.indexOf(this.review.index);
     const move = { ArrowDown: 1, ArrowUp: -1, PageDown: 15, PageUp: -15, Home: -Infinity, End: Infinity }[event.key];
     const seek = { ArrowLeft: -1, ArrowRight: 1 }[event.key] * (event.shiftKey ? 0.01 : 0.1);
-    // On a keyboard for another script, a key counts as the Latin letter in its place.
-    const key = /^[ -~]+$/.test(event.key) ? event.key.toLowerCase() : event.code.replace("Key", "").toLowerCase();
+    const key = latinKey(event);
     if (move) return () => this.choose(this.shown[Math.min(Math.max(place + move, 0), this.shown.length - 1)]);
     if (key === "z") return byId("undo").onclick;
     const action = seek ? () => this.review.cuts.seek(seek) : this.review.keys[key];
     return action && (place >= 0 ? action : () => this.choose(this.shown[0]));
   }
+}
+
+// While an input method offers words, Escape and Enter are its own. Safari has ended the composition by then.
+function isComposing({ isComposing, keyCode, target }) {
+  return isComposing || (keyCode === 229 && target.matches("input, textarea"));
+}
+
+// On a keyboard for another script, or under an input method, a key counts as the Latin one in its place.
+function latinKey({ key, code }) {
+  if (/^[ -~]+$/.test(key) && key !== "Process") return key.toLowerCase();
+  return { Space: " ", Slash: "/" }[code] ?? code.replace("Key", "").toLowerCase();
 }
 
 function spacer(rows) {

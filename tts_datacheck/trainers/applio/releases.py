@@ -1,4 +1,7 @@
-"""Applio's releases, and the flags of their core.py."""
+"""Applio's releases, and the flags of their core.py.
+
+Up to 3.6.2 the batch size is multiplied by the number of GPUs. Up to 3.6.3, train.py takes 16 arguments and not 14.
+"""
 
 from collections.abc import Mapping
 

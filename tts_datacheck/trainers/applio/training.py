@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.audio.header import probe_header
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message
+from tts_datacheck.core.messages import Assumption, Message
 from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
 from tts_datacheck.route.samplers import length_counts
 from tts_datacheck.rules import audio, batches, config, features, is_of, speakers
@@ -95,7 +95,11 @@ def setup(context: kit.Context) -> kit.Setup:
         reminders=(_LIST_IS_REMADE,),
         reminders_unless_applied=(_FIXED_PLACE,),
     )
-    remarks = () if context.options.batch_size or context.given(BATCH_SIZE) else (_ASSUMED_BATCH,)
+    remarks = (
+        ()
+        if context.options.batch_size or context.given(BATCH_SIZE)
+        else (Assumption.of(_ASSUMED_BATCH, "a batch size of 4"),)
+    )
     speakers = kit.Speakers(count=settings.speakers or STOCK_SPEAKERS)
     return settings.loader.build_setup(reader, split, speakers, launch, *remarks)
 

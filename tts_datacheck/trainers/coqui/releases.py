@@ -1,4 +1,11 @@
-"""Coqui's releases: `TTS` up to 0.22.0, and `coqui-tts` since."""
+"""Coqui's releases: `TTS` up to 0.22.0, and `coqui-tts` since.
+
+- 0.22.0: VITS stops at a missing or unreadable clip, which later releases skip.
+- 0.27.3 adds `uroman_cleaners`.
+- 0.27.4: a whole path that does not start with the dataset's raises ValueError.
+- 0.28.0: `load_tts_samples` takes the config, and every cleaner goes by the dataset's language. It adds
+  `italian_cleaners`, and imports `six` without installing it.
+"""
 
 from tts_datacheck.trainers import kit
 

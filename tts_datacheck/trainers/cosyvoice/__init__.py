@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tts_datacheck.config.tags import tag_of
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message
+from tts_datacheck.core.messages import Assumption, Message
 from tts_datacheck.formats import kaldi
 from tts_datacheck.rules import audio, features, lists, speakers
 from tts_datacheck.trainers import kit
@@ -113,7 +113,10 @@ def _remarks(context: kit.Context, folders: dict[str, Path | None], pipeline: Pi
         yield "--batch-size changed nothing, as batch.max_frames_in_batch decides the size of a batch."
     clips = (folders[kit.TRAIN] or Path(os.devnull)) / kaldi.CLIPS
     if os.path.isfile(clips) and len(context.lines(clips).lines) > min(pipeline.sort_size, pipeline.shard_rows):
-        yield "The steps vary a little from epoch to epoch, as the trainer shuffles before it batches."
+        yield Assumption.of(
+            "The steps vary a little from epoch to epoch, as the trainer shuffles before it batches.",
+            "one order of the rows",
+        )
 
 
 def _launch(

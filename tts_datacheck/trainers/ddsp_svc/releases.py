@@ -1,4 +1,8 @@
-"""DDSP-SVC's versions. 5.0 is its newest release, 6.0 the branch master, and 6.1 a branch of that name."""
+"""DDSP-SVC's versions. 5.0 is its newest release, 6.0 the branch master, and 6.1 a branch of that name.
+
+5.0 has no RectifiedFlow. 6.1 has nothing else, trains on clips of exactly `data.duration`, and is not stopped by stale
+features.
+"""
 
 from tts_datacheck.trainers import kit
 

@@ -1,4 +1,7 @@
-"""Which Piper the user has, and what keeps a fresh `pip install "piper-tts[train]"` from training."""
+"""Which Piper the user has, and what keeps a fresh `pip install "piper-tts[train]"` from training.
+
+Releases before 1.7.0 differ on a set that is smaller than a batch. Before 1.5.0 the checkpoint is --ckpt_path.
+"""
 
 import os
 from collections.abc import Iterator

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.core.messages import Assumption, Message, sentences
 from tts_datacheck.formats.clips import FlatFolder
 from tts_datacheck.rules import audio, lists, speakers
 from tts_datacheck.trainers import kit
@@ -69,7 +69,10 @@ def setup(context: kit.Context) -> kit.Setup:
     encoding_gate = kit.needs_utf8 if RELEASES.find(context).is_before("2.3") else _any_code_page
     list_format = kit.FileList(layout=loader.layout, encoding_gate=encoding_gate, names_clips=False)
     split = list_steps.list_split(context, list_format, kit.TRAIN, file, "", _route(loader, count), "filelist.txt")
-    launch, remarks = _launch(context, loader, file), () if context.options.batch_size else (_BATCH_SIZE,)
+    launch, remarks = (
+        _launch(context, loader, file),
+        () if context.options.batch_size else (Assumption.of(_BATCH_SIZE, "the config's batch size"),),
+    )
     return loader.build_setup(reader, split, kit.Speakers("model.spk_embed_dim", count), launch, *remarks)
 
 

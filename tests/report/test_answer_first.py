@@ -1,0 +1,71 @@
+"""The answer comes first, in plain words, and is green only for a good set."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.builders import SAMPLE, scan_with_values, speech, write
+from tts_datacheck.app import forms
+from tts_datacheck.cli import datacheck as program
+from tts_datacheck.report import headline
+
+SCAN = ("scan", "train.txt", "--config", "config.json")
+
+
+def test_the_sample_takes_one_screen_with_its_worst_fault_first(datacheck):
+    lines = datacheck("scan", SAMPLE / "train.txt", "--config", SAMPLE / "config.json").out.splitlines()
+    assert lines[0].startswith("VITS2 will crash: missing audio, no short clip for the first bucket")
+    assert "Error" not in lines[0]
+    assert lines[2].startswith("error[missing-audio]")
+    assert len(lines) <= 40
+    assert sum(line.startswith("  > ") for line in lines) == sum(bool(re.match(r"\w+\[", line)) for line in lines)
+
+
+def test_a_healthy_set_takes_five_lines_and_verbose_says_what_was_assumed(vits, datacheck):
+    vits.configure(train__batch_size=2)
+    brief, verbose = datacheck(*SCAN).out, datacheck(*SCAN, "--verbose").out
+    assert len(brief.splitlines()) <= 5
+    assert "Assumed: version 1f4f379, one GPU. Not checked: the words (--listen)." in brief
+    assert "gpus 1 (assumed)" in verbose
+
+
+def test_a_headline_is_green_only_while_the_set_is_good(vits):
+    def tone():
+        return headline.of_scan(scan_with_values("train.txt", "config.json")).tone
+
+    vits.configure(train__batch_size=2)
+    assert tone() == "ok"
+    for number in (1, 2, 3):
+        write(f"wavs/{number}.wav", np.clip(speech(1, number) * 30, -1, 1))
+    assert tone() == "warning"
+    vits.set_row(1, "gone.wav|gone.")
+    assert tone() == "crash"
+
+
+@pytest.mark.parametrize("name", program.commands)
+def test_help_has_an_example_and_no_long_list(name, datacheck):
+    sections = datacheck(name, "--help").out.split("\n\n")
+    assert any(section.startswith(f"Examples:\n  datacheck {name}") for section in sections)
+    assert max(len(re.findall("(?m)^  -", section)) for section in sections) <= 12
+
+
+def test_the_app_names_a_control_once_and_keeps_the_example():
+    shown = forms.prose("Give your own with --set, as in --set data.audio_dir=wavs.").striptags()
+    assert shown == "Give your own with “Trainer's own settings”, as in data.audio_dir=wavs."
+
+
+def test_each_thing_to_do_carries_on_in_the_same_folder(datacheck):
+    text = datacheck("scan", SAMPLE / "train.txt", "--config", SAMPLE / "config.json", "--out", "elsewhere").text
+    commands = re.findall("Run `(.*?)`", text)
+    assert {command.endswith("--out elsewhere") for command in commands} == {True}
+    assert "0 trained." in text
+
+
+def test_the_app_keeps_a_flag_that_a_sentence_names_twice():
+    assert forms.prose("Add --language de, or --language en.").count("Language") == 2
+
+
+def test_a_set_is_not_good_while_many_of_its_clips_wait_for_review():
+    good = headline.Headline("It will train.", "", "ok")
+    assert [headline.with_held_back(good, 20, waiting).tone for waiting in (1, 12)] == ["ok", "warning"]

@@ -1,0 +1,71 @@
+"""The answer, with which the terminal, the report and the app all begin."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.core.results import Finding, Fix, Scan
+from tts_datacheck.report import enough, repairs, summary
+
+Tone = Literal["crash", "damaged", "warning", "note", "ok"]  # only the last is green
+_SHARE_THAT_MATTERS = 0.1
+
+
+@dataclass(frozen=True)
+class Headline:
+    verdict: str
+    amount: str  # how much is good, and what falls short
+    tone: Tone
+
+    @property
+    def text(self) -> str:
+        return sentences(self.verdict, self.amount)
+
+
+def of_scan(scan: Scan, verdict: str = "") -> Headline:
+    doubts = list(_doubts(scan)) if scan.verdict == "ok" else []
+    amount = sentences(enough.good_speech(scan), *doubts)
+    return Headline(verdict or summary.verdict_sentence(scan), amount, _tone(scan, doubts))
+
+
+def of_fix(fix: Fix, verdict: str = "") -> Headline:
+    headline = of_scan(fix.after, verdict or repairs.fix_sentence(fix))
+    if fix.clips_kept == 0:
+        return Headline("Every clip was set aside, so there is nothing to train on yet.", "", "crash")
+    return with_held_back(headline, fix.clips_kept or 0, fix.awaiting_review)
+
+
+def with_held_back(headline: Headline, kept: int, waiting: int) -> Headline:
+    """A set that was cut from recordings is not good while many of its clips wait for review."""
+    if waiting <= _SHARE_THAT_MATTERS * (kept + waiting):
+        return headline
+    aside = Message("But {clips} had to be set aside for your review.", clips=words.count(waiting, "clip"))
+    tone = "warning" if headline.tone in ("ok", "note") else headline.tone
+    return replace(headline, amount=sentences(aside, headline.amount), tone=tone)
+
+
+def _doubts(scan: Scan) -> Iterator[str]:
+    if scan.enough is None:
+        return
+    if scan.enough.speakers["enough"].not_().any():
+        yield "There is too little speech."
+    if scan.enough.batch and not scan.enough.batch.suits:
+        yield "The batch is too large for so few rows."
+
+
+def _tone(scan: Scan, doubts: list[str]) -> Tone:
+    if scan.verdict != "ok":
+        return scan.verdict
+    good = scan.enough.good if scan.enough else None
+    is_flawed = good is not None and good.seconds < (1 - _SHARE_THAT_MATTERS) * good.listed_seconds
+    if doubts or is_flawed or any(_matters(item, scan) for item in scan.findings):
+        return "warning"
+    return "ok" if scan.certain else "note"
+
+
+def _matters(finding: Finding, scan: Scan) -> bool:
+    """A few flawed rows do not spoil a large set."""
+    is_rare = 0 < finding.hits.height <= _SHARE_THAT_MATTERS * scan.rows.height
+    return finding.severity == "warning" and not is_rare
