@@ -7,7 +7,7 @@ back from a record, so those arrive as English text.
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from gettext import GNUTranslations
 from string import Formatter
@@ -16,7 +16,7 @@ from typing import IO, NamedTuple
 _BREAK = re.compile(r"\n|(?<=[.?]) |[,;] | and ")
 _WORD = re.compile("[A-Za-z]+")
 _QUOTATION = re.compile(r'"[^"]*"')
-_PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]+[,.:]?(?!\S)|\w/\w")  # or a path, which may hold spaces
+_PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]+[,.:]?(?!\S)")
 _TELLING_LETTERS = 6
 _NUMBER = r"[-+]?\d[\d.,]*"
 _MOST_BREAKS, _LONGEST = 40, 2000
@@ -35,7 +35,7 @@ class _Reading(NamedTuple):
 
     @property
     def is_accounted_for(self) -> bool:
-        """Whether it is ours, or else plainly a value: a quotation, a number or a key."""
+        """Whether it is ours, or else plainly a value: a quotation, a number, a path or a key."""
         return bool(self.letters or self.is_quoted or not _PLAIN_WORD.search(_QUOTATION.sub("", self.text)))
 
 
@@ -84,11 +84,10 @@ class Catalogue(GNUTranslations):
                     yield from self._fill(template, fields, found.groups())
 
     def _fill(self, template: str, fields: list[Field], texts: tuple[str, ...]) -> Iterator[_Reading]:
-        """A template of few letters, as "{key} is {value}", fits anyone's prose. So its values must not be prose."""
         named = (field for field in fields if field.name)
         values = {field.name: self._read_value(field, text) for field, text in zip(named, texts, strict=True)}
         own = sum(_count_letters(field.before) for field in fields)
-        if own >= _TELLING_LETTERS or all(item.is_accounted_for for item in values.values()):
+        if _is_credible(own, values.values()):
             parts = fields_of(self._catalog[template])
             text = "".join(part.before + (values[part.name].text if part.name else "") for part in parts)
             yield _Reading(own + sum(item.letters for item in values.values()), text)
@@ -108,6 +107,13 @@ class Catalogue(GNUTranslations):
             if fixed := " ".join(field.before for field in fields if field.before):
                 index[max(_WORD.findall(fixed), key=len, default="")].append((template, fields))
         return index
+
+
+def _is_credible(letters: int, values: Iterable[_Reading]) -> bool:
+    """A template of few `letters` fits anyone's prose. One with only "is" or "to" is taken between numbers alone."""
+    if 0 < letters <= 2:
+        return all(re.match(_NUMBER, item.text) for item in values)
+    return letters >= _TELLING_LETTERS or all(item.is_accounted_for for item in values)
 
 
 def _pattern(fields: list[Field]) -> str:
