@@ -93,6 +93,7 @@ def test_lines_break_between_wide_characters_but_not_before_a_stop():
 def test_a_detail_that_arrives_as_english_is_translated_and_the_users_words_are_not():
     known = in_language("ja", Message("{count:,} left out", count=1200))
     assert in_language("ja", "1,200 left out") == known != "1,200 left out"
+    assert "at the" not in in_language("ja", "1.2 s at the start, 1.1 s at the end")
     assert "missing audio" in in_language("ja", 'heard "missing audio"')
     assert in_language("zh_CN", languages.name("de")) == "德语"
 

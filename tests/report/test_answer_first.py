@@ -1,6 +1,8 @@
 """The answer comes first, in plain words, and is green only for a good set."""
 
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,3 +71,23 @@ def test_the_app_keeps_a_flag_that_a_sentence_names_twice():
 def test_a_set_is_not_good_while_many_of_its_clips_wait_for_review():
     good = headline.Headline("It will train.", "", "ok")
     assert [headline.with_held_back(good, 20, waiting).tone for waiting in (1, 12)] == ["ok", "warning"]
+
+
+def test_a_fault_that_stops_every_row_is_in_the_headline_before_preprocessing(datacheck):
+    write("wavs/1.wav", speech())
+    rows = "wavs/1.wav|安娜|ZH|今天天气很好，我们一起去公园散步吧。\nwavs/2.wav|安娜|ZH|图书馆从来不关门。\n"
+    Path("a.list").write_bytes(rows.encode("gbk"))
+    text = datacheck("scan", "a.list", "--trainer", "gpt-sovits").text
+    assert re.match("The data is not ready for the preprocessing of [^:]+: wrong encoding", text)
+
+
+def test_a_copy_of_another_rows_clip_is_not_suggested_for_a_missing_one(vits):
+    shutil.copytree("wavs", "backup")
+    vits.set_row(1, "wavs/20.wav|it is gone.")
+    assert not [item for item in vits.fix().todo if re.search("backup.[3-9]|backup.10", item)]
+
+
+def test_the_headline_counts_the_same_seconds_as_the_list_does(vits, datacheck):
+    vits.set_row(1, "wavs/1.wav|it is listed twice.")
+    text = datacheck(*SCAN).text
+    assert re.search(r"of ([\d.]+ s) are good", text)[1] == re.search(r"listed \(([\d.]+ s)\)", text)[1]

@@ -7,7 +7,7 @@ back from a record, so those arrive as English text.
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from gettext import GNUTranslations
 from string import Formatter
@@ -87,7 +87,7 @@ class Catalogue(GNUTranslations):
         named = (field for field in fields if field.name)
         values = {field.name: self._read_value(field, text) for field, text in zip(named, texts, strict=True)}
         own = sum(_count_letters(field.before) for field in fields)
-        if _is_credible(own, values.values()):
+        if _is_credible(own, [*values.values()]):
             parts = fields_of(self._catalog[template])
             text = "".join(part.before + (values[part.name].text if part.name else "") for part in parts)
             yield _Reading(own + sum(item.letters for item in values.values()), text)
@@ -109,10 +109,10 @@ class Catalogue(GNUTranslations):
         return index
 
 
-def _is_credible(letters: int, values: Iterable[_Reading]) -> bool:
-    """A template of few `letters` fits anyone's prose. One with only "is" or "to" is taken between numbers alone."""
+def _is_credible(letters: int, values: list[_Reading]) -> bool:
+    """A template of few `letters` fits anyone's prose. One with only "is" or "to" must start with a number."""
     if 0 < letters <= 2:
-        return all(re.match(_NUMBER, item.text) for item in values)
+        return bool(re.match(_NUMBER, values[0].text)) and all(item.is_accounted_for for item in values)
     return letters >= _TELLING_LETTERS or all(item.is_accounted_for for item in values)
 
 

@@ -42,8 +42,10 @@ def saving(scan: Scan) -> str:
 def shortfalls(enough: Enough) -> str:
     """Only what is amiss."""
     is_short, batch = enough.speakers["enough"].not_().any(), enough.batch
-    amount = sentences(as_sentence(enough.documentation), _speakers(enough)) if is_short else ""
-    return sentences(amount, _batch(batch) if batch and not batch.suits else "")
+    only = enough.speakers.to_dicts()[0] if is_short and enough.speakers.height == 1 else None
+    usable = Message("Usable speech: {amount}.", amount=amount(only)) if only else ""
+    shortfall = sentences(usable, as_sentence(enough.documentation), _speakers(enough)) if is_short else ""
+    return sentences(shortfall, _batch(batch) if batch and not batch.suits else "")
 
 
 def name(speaker: dict[str, Any]) -> str:

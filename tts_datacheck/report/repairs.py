@@ -57,8 +57,8 @@ def out_arguments(out: Path) -> list[str]:
 
 
 def suggested_fix(scan: Scan) -> FixOptions:
-    needed = (CURED_BY[item.rule].option for item in scan.findings if item.rule in CURED_BY and not item.unconfirmed)
-    return FixOptions.of(vars(saving_options(scan)) | (dict.fromkeys(needed, True) if curable(scan) else {}))
+    needed = (CURED_BY[item.rule].option for item in curable(scan) if item.rule in CURED_BY)
+    return FixOptions.of(vars(saving_options(scan)) | dict.fromkeys(needed, True))
 
 
 def saving_options(scan: Scan) -> FixOptions:

@@ -123,15 +123,18 @@ def _verdict_before_training(scan: Scan) -> str:
         if is_generic:
             return Message("No fault was found in the files of {rows}.", rows=rows)
         return Message("No fault was found in {rows} for the preprocessing of {title}.", rows=rows, title=title)
-    if is_generic and faulty:
-        return Message("{faulty:,} of {rows} are not fit to train on.", faulty=faulty, rows=rows)
-    if faulty:
+    stops_all = any(item.effect == "crash" and not item.hits.height for item in scan.findings)
+    if faulty and not stops_all:
+        if is_generic:
+            return Message("{faulty:,} of {rows} are not fit to train on.", faulty=faulty, rows=rows)
         return Message(
             "{faulty:,} of {rows} are not fit for the preprocessing of {title}.", faulty=faulty, rows=rows, title=title
         )
+    faults = (item for item in scan.findings if item.effect != "advice")
+    causes = titles(sorted(faults, key=lambda item: item.hits.height > 0), _MOST_CAUSES)
     if is_generic:
-        return Message("The data is not ready to train on.")
-    return Message("The data is not ready for the preprocessing of {title}.", title=title)
+        return Message("The data is not ready to train on: {causes}.", causes=causes)
+    return Message("The data is not ready for the preprocessing of {title}: {causes}.", title=title, causes=causes)
 
 
 def _rows(scan: Scan, *effects: str) -> int:

@@ -74,8 +74,8 @@ def _show_commands(screen: Screen, fix: Fix, command: str) -> None:
     else:
         root = words.shown(fix.cwd)
         labels = Message("First, in {root}: ", root=root), Message("Then train, in {root}: ", root=root)
-    for step in fix.train_steps:
-        screen.command(words.command(step), labels[0])
+    for number, step in enumerate(fix.train_steps):
+        screen.command(words.command(step), Message("Then: ") if number else labels[0])
     screen.command(command, labels[1])
 
 

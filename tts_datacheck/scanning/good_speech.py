@@ -71,8 +71,8 @@ def measure_good(scan: Scan, listed: pl.Expr, usable: pl.Expr) -> GoodSpeech | N
 
     chosen = list(filter(is_worth_it, offered))
     return GoodSpeech(
-        seconds=seconds(usable & flawless_with(())),
-        listed_seconds=total,
+        seconds=round(seconds(usable & flawless_with(())), 2),
+        listed_seconds=round(rows.select(pl.col("seconds").filter(listed).sum()).item(), 2),  # as the scan counts them
         savable_seconds=seconds(flawless_with(chosen) & ~flawless_with(())) if chosen else 0,
         options=FixOptions.of({remedy.option: remedy.value for remedy in chosen}),
     )

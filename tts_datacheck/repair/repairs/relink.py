@@ -1,6 +1,7 @@
 """Finds files that a list has lost track of. Unasked, it takes only those whose place a rule explains."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -135,7 +136,10 @@ def _unrivalled(namesakes: dict[str, str], texts: Texts, used: Texts) -> dict[st
 
 
 def _suggest(draft: Draft, path: str, guesses: list[str], taken: Collection[str]) -> None:
-    if free := [words.shown(guess) for guess in guesses if os.path.normpath(guess) not in taken]:
+    """A file with the name of another row's clip is a copy of that, as in a backup."""
+    of_others = set(map(os.path.basename, taken)) - {re.split(r"[/\\]", path)[-1]}
+    free = [guess for guess in guesses if os.path.normpath(guess) not in taken]
+    if free := [words.shown(guess) for guess in free if os.path.basename(guess) not in of_others]:
         guess = Joined(" or ", free[:3])
         draft.todo.append(Message("{path} is missing. If it is {guess}, correct the list.", path=path, guess=guess))
 

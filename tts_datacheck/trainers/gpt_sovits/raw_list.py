@@ -78,4 +78,4 @@ def _route(settings: s2.SovitsSettings, size: pl.Expr) -> Iterator[Step]:
     yield damages(audio.truncated_audio(), "The trainer learns the whole transcript from what is left.")
     yield s2.repeat_small_set
     yield from s2.length_steps(settings, size)
-    yield kit.unchecked("Phonemes and features, which preprocessing has yet to make. Scan logs/<name> afterwards")
+    yield kit.unchecked("Phonemes and features (scan logs/<name> after preprocessing)")
