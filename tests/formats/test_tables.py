@@ -88,7 +88,11 @@ def test_a_manifests_broken_line_is_quoted_to_its_end_with_the_rules_of_json():
     line = json.dumps({"audio_filepath": "a.wav", "text": "Some words. " * 9})
     Path("m.jsonl").write_text(f"{line}\n{line[:-1]},}}\n")
     finding = tts_datacheck.scan("m.jsonl").findings[0]
-    assert (finding.rule, finding.lines, "no comma before the }" in finding.advice) == ("wrong-columns", (2,), True)
+    assert (finding.rule, finding.lines, "no comma before the closing" in finding.advice) == (
+        "wrong-columns",
+        (2,),
+        True,
+    )
     assert finding.hits["detail"][0] == f"{line[:40]}...{line[-29:-1]},}}"
 
 

@@ -88,6 +88,6 @@ def test_a_copy_of_another_rows_clip_is_not_suggested_for_a_missing_one(vits):
 
 
 def test_the_headline_counts_the_same_seconds_as_the_list_does(vits, datacheck):
-    vits.set_row(1, "wavs/1.wav|it is listed twice.")
+    vits.write([*vits.rows, vits.rows[0]])
     text = datacheck(*SCAN).text
     assert re.search(r"of ([\d.]+ s) are good", text)[1] == re.search(r"listed \(([\d.]+ s)\)", text)[1]

@@ -160,7 +160,7 @@ class Manifest(PlainFormat):
             " closing brace."
         )
         ends = pl.col("raw").str.replace(r"^(.{40}).{4,}(.{30})$", "${1}...${2}")
-        return replace(super().check_lines(context, path), advice=advice, excerpt=ends)
+        return replace(super().check_lines(context, path), advice=advice, detail=None, excerpt=ends)
 
     def saving_gates(self, context: Context, path: Path) -> Iterator[Gate]:
         yield _prefers_utf8(context.lines(path))

@@ -114,11 +114,11 @@ def long_silence(limits: Thresholds) -> Check:
         pl.col(name).cast(pl.Float64) for name in ("leading_silence", "trailing_silence", "longest_pause")
     )
     places = [
-        pl.when(length > most).then(pl.format(f"{{}} s {place}", length.round(1)))
+        pl.when(length > most).then(pl.format(place, length.round(1)))
         for length, most, place in (
-            (lead, limits["edge_silence_seconds"], "at the start"),
-            (pause, limits["pause_seconds"], "in the middle"),
-            (trail, limits["edge_silence_seconds"], "at the end"),
+            (lead, limits["edge_silence_seconds"], "{} s at the start"),
+            (pause, limits["pause_seconds"], "{} s in the middle"),
+            (trail, limits["edge_silence_seconds"], "{} s at the end"),
         )
     ]
     where = _AUDIBLE & (
