@@ -1,5 +1,6 @@
 import ctypes.util
 import gc
+import importlib
 import json
 import os
 from dataclasses import dataclass
@@ -40,6 +41,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
+    importlib.import_module("tts_datacheck.measure.audio.signal")  # compiles it, which would add a line to some output
     threadpool_limits(1, "blas")  # as the program does: idle BLAS threads spin
     gc.freeze()  # what is imported lives to the end, and each collection would go through it all again
 

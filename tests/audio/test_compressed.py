@@ -135,7 +135,7 @@ def test_a_long_mp3_has_no_glitch_where_its_pieces_meet(monkeypatch):
 
 def test_a_copy_of_another_length_is_an_error_and_is_not_written(monkeypatch):
     write("a.wav", VOICE, 44100)
-    monkeypatch.setattr(transcode, "resample", lambda blocks, rate, to: (block[:RATE] for block in blocks))
+    monkeypatch.setattr(transcode, "resample", lambda blocks, *_: (block[:RATE] for block in blocks))
     assert (copy_of("a.wav").error, any(Path("staging").iterdir())) == ("its copy came out at another length", False)
 
 

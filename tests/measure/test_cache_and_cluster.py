@@ -1,8 +1,11 @@
 """The cache, and measuring on a real Dask cluster."""
 
 import asyncio
+import multiprocessing
 import os
 import socket
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -16,7 +19,8 @@ from filelock import FileLock, Timeout
 from polars.testing import assert_frame_equal
 
 import tts_datacheck
-from tests.builders import VitsSet, speech, tree, write
+from tests.builders import TESTS, VitsSet, speech, tree, write
+from tests.cli.test_commands import in_a_process
 from tts_datacheck import DatacheckError
 from tts_datacheck.audio.compiling import alone_at_first
 from tts_datacheck.core.workspace import CancelledError, Workspace
@@ -78,12 +82,47 @@ def test_runs_at_once_share_a_cache(vits):
 
 
 def test_worker_processes_measure_the_same_as_threads(vits, monkeypatch):
-    monkeypatch.setattr(probing, "_FILES_WORTH_THREADS", 0)
-    monkeypatch.setattr(probing, "_FILES_WORTH_PROCESSES", 1)
+    vits.set_row(5, "gone.wav|gone.")
+    in_turn = vits.scan(jobs=1)
+    for name in ("_FILES_WORTH_THREADS", "_FILES_WORTH_PROCESSES", "_HEADERS_WORTH_PROCESSES"):
+        monkeypatch.setattr(probing, name, 1)
+    monkeypatch.setattr(probing, "_ROWS_PER_FRAME", 1)
     monkeypatch.setattr(probing, "_SLOW_SECONDS_PER_FILE", 1000)
-    by_threads = vits.scan()
     monkeypatch.setattr(signal, "probe_signal", None)  # only a new process still has it
-    assert_frame_equal(vits.scan(workspace=Workspace(allows_processes=True), jobs=2).rows, by_threads.rows)
+    assert_frame_equal(vits.scan(jobs=2).rows, in_turn.rows)
+
+
+def test_a_script_without_a_main_guard_runs_once_beside_worker_processes(vits):
+    lines = (
+        "import tts_datacheck, tts_datacheck.measure.runner as runner",
+        "runner._FILES_WORTH_THREADS = runner._FILES_WORTH_PROCESSES = 1",
+        "print('started', tts_datacheck.scan(config='config.json', jobs=2).verdict)",
+    )
+    Path("script.py").write_text("\n".join(lines))
+    run = in_a_process("script.py")
+    assert (run.stdout.split(), run.stderr) == ([b"started", b"ok"], b"")
+
+
+def scan_beside_processes(_):
+    probing._FILES_WORTH_THREADS = probing._FILES_WORTH_PROCESSES = 1
+    return tts_datacheck.scan(config="config.json", jobs=2).verdict
+
+
+def test_a_worker_of_the_callers_own_pool_can_scan(vits):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.map(scan_beside_processes, [None]) == ["ok"]
+
+
+def test_workers_end_with_a_parent_that_is_killed():
+    script = (
+        "import os, time; from tts_datacheck.measure.executors import processes\n"
+        "with processes(1) as pool: print(pool.submit(os.getpid).result(), flush=True); time.sleep(600)"
+    )
+    environment = os.environ | {"PYTHONPATH": str(TESTS.parent)}
+    parent = subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, env=environment)
+    assert int(parent.stdout.readline()) != parent.pid
+    parent.kill()
+    assert parent.communicate(timeout=120)[0] == b""  # which returns only when the worker has closed the pipe too
 
 
 def test_the_caller_hears_of_progress_and_can_cancel_without_losing_what_was_measured(vits, decoded):

@@ -67,7 +67,7 @@ def test_clean_clips_and_originals_keep_their_bytes_and_so_does_what_has_no_cure
 
 
 def test_a_cure_that_is_no_better_is_dropped(monkeypatch):
-    monkeypatch.setattr(cures, "estimate_hum", lambda samples, rate, hertz: samples / 5)
+    monkeypatch.setattr("tts_datacheck.audio.mains.estimate_hum", lambda samples, rate, hertz: samples / 5)
     repair = cleaned(hummed(CLIP))[1]
     assert (cures_of(repair), lines_of(repair.after, "hum")) == ([], [4])
 

@@ -179,3 +179,8 @@ def test_short_clean_clips_without_a_pause_are_not_called_noisy_but_hiss_in_one_
     clip = speech(1)
     write("clips/hiss.wav", clip + NOISE[: len(clip)] * clip.std() / 3)
     assert lines_of(tts_datacheck.scan("clips"), "noisy") == [41]
+
+
+def test_a_clip_that_lies_wholly_above_zero_is_not_clipped():
+    write("offset.wav", speech() / 4 + 0.5)
+    assert probe_signal("offset.wav")["clipped"] == 0

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
+import ctranslate2
 import huggingface_hub
 import numpy as np
 import pytest
@@ -63,9 +64,9 @@ def heard(monkeypatch):
     """The names of the clips that were given to the recogniser."""
     names, hear = [], worker.check_rows
 
-    def counting(batch):
+    def counting(batch, device):
         names.extend(Path(row[0]).name for row in batch)
-        return hear(batch)
+        return hear(batch, device)
 
     monkeypatch.setattr(worker, "check_rows", counting)
     return names
@@ -356,3 +357,26 @@ def test_a_download_that_stalls_can_be_stopped(by, vits, stalling_hub):
 def test_a_model_that_is_none_is_refused(vits, model, says):
     with pytest.raises(DatacheckError, match=says):
         vits.scan(listen=True, model=model)
+
+
+@pytest.mark.skipif(ctranslate2.get_cuda_device_count() > 0, reason="There is a GPU")
+@pytest.mark.parametrize(("gpus", "said"), [(0, "found no NVIDIA GPU"), (1, "does not run on the GPU (")])
+def test_a_gpu_that_cannot_be_used_is_explained(gpus, said, datacheck, monkeypatch):
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: gpus)
+    write("wavs/0.wav", spoken(SENTENCES[13]))
+    Path("list.txt").write_text(f"wavs/0.wav|{SENTENCES[13]}\n")
+    run = datacheck("scan", "list.txt", "--listen", "--model", "tiny", "--device", "cuda")
+    assert (run.code, said in run.err, "--device cpu" in " ".join(run.err.split())) == (2, True, True)
+
+
+def test_the_gpu_is_asked_for_and_what_it_heard_is_not_heard_again(heard, monkeypatch):
+    """The processor stands in for it."""
+    devices, whisper = [], ctranslate2.models.Whisper
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
+    monkeypatch.setattr(ctranslate2.models, "Whisper", lambda at, on, **rest: devices.append(on) or whisper(at, **rest))
+    write("wavs/0.wav", spoken(SENTENCES[13]))
+    Path("list.txt").write_text(f"wavs/0.wav|{SENTENCES[13]}\n")
+    for device in ("cuda", "cpu"):
+        scan = tts_datacheck.scan("list.txt", listen=True, model="tiny", language="en", device=device, out="out")
+    worker._load.cache_clear()
+    assert (devices, heard, scan.rows["words_verdict"].to_list()) == (["cuda"], ["0.wav"], ["fits"])

@@ -79,7 +79,7 @@ SETTINGS = {
     "The trainer": _controls(
         "trainer trainer_version config root checkpoint language batch_size gpus sample_rate settings"
     ),
-    Message("Listening"): _controls("listen pitch model"),
+    Message("Listening"): _controls("listen pitch model device"),
     "Seldom needed": _controls(
         "val min_val script boundaries platform encoding columns one_speaker speaker_level ignore jobs"
     ),

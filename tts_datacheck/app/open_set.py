@@ -35,7 +35,7 @@ class OpenSet:
     @property
     def workspace(self) -> Workspace:
         job = self.running or Job("")
-        return Workspace(cwd=self.folder, on_progress=job.report, cancelled=job.cancelled.is_set, allows_processes=True)
+        return Workspace(cwd=self.folder, on_progress=job.report, cancelled=job.cancelled.is_set)
 
     def view(self) -> View | None:
         """None unless the last check is of the files and the options as they now are."""

@@ -1,5 +1,6 @@
-"""Compressed audio, decoded by the FFmpeg libraries that come inside PyAV."""
+"""Compressed audio, by the FFmpeg libraries that come inside PyAV."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ _OPTIONS = {"format_whitelist": ",".join(_CONTAINERS), "protocol_whitelist": "no
 _GIVE_THEIR_LENGTH = ("M4A", "WEBM", "WAVPACK", "APE", "FLAC", "TTA")
 # Bare streams of frames, in which a tag between two frames looks like a damaged one.
 _BARE = ("MP3", "AAC")
+_LAME = {"compression_level": "7", "flags": "+qscale", "global_quality": "590"}  # its -q 7 -V 5, in steps of 118
+_JOINED_SAMPLES = 2**16
 _LEAD_IN_SECONDS = 0.5  # a decoder needs the frames before the first that is wanted
 # Tags are often in a code page. PyAV 19 takes any, and has dropped the option that earlier ones need for that.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
@@ -114,9 +117,27 @@ def _convert_frames(frames: Iterator[Any], layout: Any, rate: int) -> Iterator[S
     channels = len(layout.channels)
     for _, alike in groupby(frames, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)):
         resampler = av.AudioResampler("flt", layout, rate)
-        for frame in chain(alike, [None]):
+        for frame in chain(_joined(alike), [None]):
             for packed in resampler.resample(frame):
                 yield np.asarray(packed.to_ndarray(), np.float32).reshape(-1, channels)
+
+
+def _joined(frames: Iterator[Any]) -> Iterator[Any]:
+    """Into long frames, as converting a short one costs more than decoding it."""
+    queue = av.AudioFifo()
+    damage = None
+    try:
+        for frame in frames:
+            frame.pts = None  # the queue refuses a gap in the times
+            queue.write(frame)
+            if queue.samples >= _JOINED_SAMPLES:
+                yield queue.read()
+    except UndecodableError as error:  # the reader may want no more than what came before it
+        damage = error
+    if queue.samples:
+        yield queue.read()
+    if damage:
+        raise damage
 
 
 def _skip(arrays: Iterator[Samples], count: int) -> Iterator[Samples]:
@@ -138,3 +159,13 @@ def _regroup(arrays: Iterator[Samples], size: int) -> Iterator[Samples]:
             yield joined[:size]
     if count:
         yield np.concatenate(held)
+
+
+def encode_mp3(signal: Samples, rate: int) -> bytes:
+    """With LAME's quick search, which libsndfile cannot ask for, and which is three times as fast."""
+    buffer, frame = io.BytesIO(), av.AudioFrame.from_ndarray(np.ascontiguousarray(signal)[None], "fltp", "mono")
+    frame.sample_rate, frame.pts = rate, 0
+    with av.open(buffer, "w", "mp3", container_options={"id3v2_version": "0"}) as file:
+        stream: Any = file.add_stream("libmp3lame", rate, dict(_LAME), layout="mono")
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    return buffer.getvalue()

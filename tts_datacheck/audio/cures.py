@@ -10,10 +10,8 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
-from scipy import signal
 
 from tts_datacheck.audio.decode import Samples
-from tts_datacheck.audio.mains import estimate_hum
 from tts_datacheck.audio.track import Track
 
 _CONTEXT_SECONDS = 3  # on each side of a block, so that no seam shows in a long clip
@@ -30,11 +28,15 @@ def remove_offset(track: Track) -> Track:
 
 def remove_rumble(track: Track) -> Track:
     """Forwards and backwards, so that nothing of the voice is delayed."""
+    from scipy import signal  # takes a second, and a repair that reuses its copies needs none of it
+
     high_pass = signal.butter(4, _RUMBLE_HERTZ, "highpass", fs=track.rate, output="sos")
     return _apply(track, lambda part: signal.sosfiltfilt(high_pass, part, padlen=min(track.rate // 10, len(part) - 1)))
 
 
 def subtract_hum(track: Track, hertz: int) -> Track:
+    from tts_datacheck.audio.mains import estimate_hum
+
     def without_hum(samples: Samples) -> Samples:
         rest = samples.copy()
         for part in _between_gaps(rest, track.rate):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -19,6 +19,7 @@ from tts_datacheck.audio.riff import HEAD_BYTES, Wav, read_wav
 from tts_datacheck.core import limits
 
 Samples = NDArray[np.float32]
+Floats = NDArray[np.float64]
 _SYSTEM_ERROR = 2  # libsndfile's code for a read that failed
 _UNKNOWN_LENGTH = 2**40
 _MP3_FRAME_COUNT = re.compile(rb"(?s)(Xing|Info)\0\0\0.(?!\0{4})|VBRI")
@@ -51,10 +52,15 @@ class OpenAudio:
         return samples
 
 
+def mix_down(samples: Samples) -> Samples:
+    """Channel by channel, as numpy's mean over so short an axis is twenty times slower."""
+    mix: Samples = reduce(np.add, samples.T) / np.float32(samples.shape[1])
+    return mix
+
+
 def to_finite_mono(samples: Samples) -> Samples:
     """For listening, where a fault in the samples must not spread."""
-    mono: Samples = np.nan_to_num(samples, posinf=0, neginf=0).mean(axis=1)
-    return mono
+    return mix_down(samples if np.isfinite(samples).all() else np.nan_to_num(samples, posinf=0, neginf=0))
 
 
 @contextmanager
@@ -157,8 +163,7 @@ def _read(opened: Any, size: int) -> Samples:
 
 
 def _scale(integers: NDArray[np.int16]) -> Samples:
-    block = integers.astype(np.float32)
-    block *= 1 / 32768
+    block: Samples = np.multiply(integers, np.float32(1 / 32768), dtype=np.float32)
     return block
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Facts = dict[str, Any]
 _PLAIN = struct.Struct("<4sI28x4sI")
+_FORM = slice(8, 40)
 _STATES = {stat.S_IFREG: "ok", stat.S_IFDIR: "folder"}
 _MOST_FORMS = 100
 _ROUNDING_SECONDS = 0.01
@@ -39,7 +40,9 @@ def probe_header(path: str) -> Facts:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode) or _is_pointer(path, status):
             return describe(path, status)
-        facts = _audio_facts(io.FileIO(descriptor, closefd=False), path, status.st_size)
+        head = os.read(descriptor, HEAD_BYTES)
+        facts = _known_facts(head, status.st_size)
+        facts = facts or _audio_facts(io.FileIO(descriptor, closefd=False), path, status.st_size, head)
         facts["state"], facts["bytes"], facts["stamp"] = "ok", status.st_size, _stamp(status)
         return facts
     except OSError:
@@ -60,8 +63,9 @@ def _probe_part(path: str) -> Facts | None:
         with shards.open_clip(path) as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(0)
+            head = file.read(HEAD_BYTES)
             found = {"state": "ok", "bytes": size, "stamp": _stamp(os.stat(shard)), "stored_in": "shard"}
-            return _audio_facts(file, path, size) | found
+            return (_known_facts(head, size) or _audio_facts(file, path, size, head)) | found
     except OSError as error:
         return {"state": "damaged" if isinstance(error, shards.DamagedShardError) else "denied"}
 
@@ -119,17 +123,22 @@ def _stamp(status: os.stat_result) -> str:
     return xxhash.xxh3_64_hexdigest(stamp.encode())[:_INLINE_CHARACTERS]
 
 
-def _audio_facts(file: BinaryIO, path: str, size: int) -> Facts:
-    head = file.read(HEAD_BYTES)
-    # Most files of a set have one plain header, apart from its two sizes.
-    form = head[8:40]
-    has_plain_sizes = len(head) >= _PLAIN.size and _PLAIN.unpack_from(head) == (b"RIFF", size - 8, b"data", size - 44)
-    if has_plain_sizes and (known := _plain_forms.get(form)) and (size - 44) % known[0] == 0:
+def _has_plain_sizes(head: bytes, size: int) -> bool:
+    return len(head) >= _PLAIN.size and _PLAIN.unpack_from(head) == (b"RIFF", size - 8, b"data", size - 44)
+
+
+def _known_facts(head: bytes, size: int) -> Facts | None:
+    """Most files of a set have one plain header, apart from its two sizes."""
+    if (known := _plain_forms.get(head[_FORM])) and _has_plain_sizes(head, size) and (size - 44) % known[0] == 0:
         return {**known[1], "samples": (size - 44) // known[0]}
+    return None
+
+
+def _audio_facts(file: BinaryIO, path: str, size: int, head: bytes) -> Facts:
     wav = read_wav(file, size, head)
     if wav.fault is None and wav.is_plausible:
-        if has_plain_sizes and wav.data_start == 44 and len(_plain_forms) < _MOST_FORMS:
-            _plain_forms[form] = (wav.frame_bytes, _from_wav(wav))
+        if _has_plain_sizes(head, size) and wav.data_start == 44 and len(_plain_forms) < _MOST_FORMS:
+            _plain_forms[head[_FORM]] = (wav.frame_bytes, _from_wav(wav))
         return _from_wav(wav) | {"is_rf64": head.startswith(b"RF64") or None}
     facts = {"header_fault": wav.fault, "wav_error": wav.error, **_from_decoder(path)}
     if wav.data_start and facts.get("samples") == 0:

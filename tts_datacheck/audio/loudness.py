@@ -1,107 +1,155 @@
 """Integrated loudness (ITU-R BS.1770), streamed. It agrees with pyloudnorm, and needs no scipy import."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.compiling import IN_ORDER, compiled
+from tts_datacheck.audio.decode import Floats, Samples
 
-Floats = NDArray[np.float64]
-_ROW = 48
+Places = NDArray[np.int64]
 _CHANNEL_GAINS = (1.0, 1.0, 1.0, 1.41, 1.41)
 _ABSOLUTE_GATE = 10 ** ((-70 + 0.691) / 10)
 _LOWEST_RATE = 3200  # the shelf at 1500 Hz must lie under Nyquist
+_MEMORY_SECONDS = 0.05  # after which the filter has forgotten its state, so that much of the signal stands in for it
+# Each sample of a filter waits for the last. So a piece is cut into lanes, which the processor filters side by side.
+_LANES, _STEPS_AT_ONCE = 32, 64
 
 
-@dataclass(frozen=True)
-class _BlockFilter:
-    """The K-weighting filter as matrices over rows of samples, which turns a recursion into matrix products."""
+@lru_cache(maxsize=32)
+def _k_weighting(rate: int) -> Samples:
+    """A 4 dB shelf at 1500 Hz and a high-pass at 38 Hz, by the Audio EQ Cookbook's formulas.
 
-    to_state: Samples  # (row, 4): the state that a row leaves
-    to_output: Samples  # (row + 4, row): the response to a row, and to the state before it
-    carries: tuple[Floats, ...]  # the state after 1, 2, 4 ... silent rows
-
-    def apply(self, signal: Samples) -> Samples:
-        whole, rest = divmod(len(signal), _ROW)
-        rows = np.empty((whole + 1, _ROW + 4), np.float32)
-        rows[:whole, :_ROW] = signal[: whole * _ROW].reshape(-1, _ROW)
-        rows[whole] = 0
-        rows[whole, :rest] = signal[whole * _ROW :]
-        states = (rows[:, :_ROW] @ self.to_state).astype(np.float64)
-        for power, carry in enumerate(self.carries):
-            states[1 << power :] += states[: -(1 << power)] @ carry
-        rows[0, _ROW:], rows[1:, _ROW:] = 0, states[:-1]
-        return (rows @ self.to_output).reshape(-1)[: len(signal)]
-
-
-def _biquads(rate: int) -> list[tuple[Floats, Floats]]:
-    """A 4 dB shelf at 1500 Hz and a high-pass at 38 Hz, by the Audio EQ Cookbook's formulas."""
+    The high-pass has one pole twice. As two filters of first order, it stays exact in single precision.
+    """
     gain, angle = 10 ** (4 / 40), 2 * math.pi * 1500 / rate
     cos, slope = math.cos(angle), math.sin(angle) * math.sqrt(2 * gain)
     up, down = gain + 1, gain - 1
     shelf_b = gain * np.array([up + down * cos + slope, -2 * (down + up * cos), up + down * cos - slope])
     shelf_a = np.array([up - down * cos + slope, 2 * (down - up * cos), up - down * cos - slope])
     cos, sin = math.cos(2 * math.pi * 38 / rate), math.sin(2 * math.pi * 38 / rate)
-    pass_b, pass_a = (1 + cos) / 2 * np.array([1.0, -2.0, 1.0]), np.array([1 + sin, -2 * cos, 1 - sin])
-    return [(shelf_b / shelf_a[0], shelf_a / shelf_a[0]), (pass_b / pass_a[0], pass_a / pass_a[0])]
+    pass_gain, pole = (1 + cos) / 2 / (1 + sin), cos / (1 + sin)
+    return np.array([*(shelf_b * pass_gain / shelf_a[0]), *(shelf_a[1:] / shelf_a[0]), pole], np.float32)
 
 
-@lru_cache(maxsize=32)
-def _block_filter(rate: int) -> _BlockFilter:
-    # Run the plain recursion once, on an impulse at each position and on each unit state.
-    probes = np.eye(_ROW + 4)
-    signal, state = probes[:, :_ROW].copy(), probes[:, _ROW:].copy()
-    for stage, (b, a) in enumerate(_biquads(rate)):
-        first, second = state[:, 2 * stage], state[:, 2 * stage + 1]
-        for index in range(_ROW):
-            sample = signal[:, index].copy()
-            signal[:, index] = b[0] * sample + first
-            first[:] = b[1] * sample - a[1] * signal[:, index] + second
-            second[:] = b[2] * sample - a[2] * signal[:, index]
-    carries = [state[_ROW:]]
-    while np.abs(carries[-1]).max() > 1e-7:
-        carries.append(carries[-1] @ carries[-1])
-    return _BlockFilter(state[:_ROW].astype(np.float32), signal.astype(np.float32), tuple(carries[:-1]))
+@compiled("void(f4[::1], f4[::1], i8, i8, f4[:, ::1])")
+def _lay_out(before: Samples, signal: Samples, span: int, start: int, steps: Samples) -> None:
+    """Fills `steps` with the samples of each lane from `start` on. Past the signal's end there is silence."""
+    for lane in range(_LANES):
+        first = lane * span + start
+        if first >= 0 and first + len(steps) <= len(signal):
+            own = signal[first:]
+            for step in range(len(steps)):
+                steps[step, lane] = own[step]
+        else:
+            for at in range(first, first + len(steps)):
+                if at < 0:
+                    steps[at - first, lane] = before[len(before) + at]
+                else:
+                    steps[at - first, lane] = signal[at] if at < len(signal) else 0
+
+
+@compiled("void(f4[:, ::1], f4[::1], f4[:, ::1], f8[::1])", IN_ORDER)
+def _filter(steps: Samples, weighting: Samples, state: Samples, totals: Floats) -> None:
+    """Adds the weighted energy of each lane to its total. `state` has four rows for the filters, and one to sum in."""
+    b0, b1, b2, a1, a2, pole = weighting
+    for step in range(len(steps)):
+        for lane in range(_LANES):
+            sample = steps[step, lane]
+            # The small term keeps silence out of the denormals, which are slow.
+            shelved = b0 * sample + state[0, lane] + np.float32(1e-12 * (step & 1))
+            state[0, lane] = b1 * sample + state[1, lane] - a1 * shelved
+            state[1, lane] = b2 * sample - a2 * shelved
+            passed = shelved + state[2, lane]
+            state[2, lane] = pole * passed - shelved
+            weighted = passed + state[3, lane]
+            state[3, lane] = pole * weighted - passed
+            state[4, lane] += weighted * weighted
+    for lane in range(_LANES):
+        totals[lane], state[4, lane] = totals[lane] + state[4, lane], 0
+
+
+@compiled("f8[::1](f4[::1], f4[::1], i8, i8[::1], i8[::1], f4[::1])")
+def _energies_before(
+    before: Samples, signal: Samples, span: int, places: Places, order: Places, weighting: Samples
+) -> Floats:
+    """The weighted energy up to each place. Lanes of `span` samples fill the signal, and reach them in `order`."""
+    steps, state = np.empty((_STEPS_AT_ONCE, _LANES), np.float32), np.zeros((5, _LANES), np.float32)
+    totals, energies = np.zeros(_LANES), np.zeros(len(places))
+
+    def advance(done: int, end: int) -> None:
+        for start in range(done, end, _STEPS_AT_ONCE):
+            _lay_out(before, signal, span, start, steps[: end - start])
+            _filter(steps[: end - start], weighting, state, totals)
+
+    advance(-len(before), 0)
+    totals[:], done = 0, 0
+    for index in order:
+        lane, step = divmod(places[index], span)
+        advance(done, step)
+        energies[index], done = totals[lane], step
+    advance(done, span)
+    for index in range(len(places)):
+        for lane in range(places[index] // span):
+            energies[index] += totals[lane]
+    return energies
+
+
+@compiled("f8(f8[::1], i8, f8)", releases_gil=False)
+def _gated_mean(energies: Floats, blocks: int, samples_in_block: float) -> float:
+    """The power of the blocks that are audible, and within 10 dB of the mean of those. 0 if there are none."""
+    gate, mean = _ABSOLUTE_GATE, 0.0
+    for _ in range(2):
+        total, count = 0.0, 0
+        for block in range(blocks):
+            power = (energies[min(block + 4, len(energies) - 1)] - energies[block]) / samples_in_block
+            if power >= gate:
+                total, count = total + power, count + 1
+        mean = total / max(count, 1)
+        gate = max(gate, mean / 10)
+    return mean
+
+
+@lru_cache(maxsize=64)
+def _tenths(rate: int, count: int) -> Places:
+    """Where each starts, by pyloudnorm's own arithmetic, so that blocks start on the same samples."""
+    return (0.4 * (np.arange(count) * 0.25) * rate).astype(np.int64)
+
+
+def _round_up(count: int) -> int:
+    """To a power of two, so that clips of all lengths share a few cached tables."""
+    return 1 << count.bit_length()
 
 
 class LoudnessMeter:
-    """Sums energy in tenths of a second. Four of them make one of the standard's blocks."""
+    """Notes the energy so far at each tenth of a second. Four tenths make one of the standard's blocks."""
 
     def __init__(self, rate: int, channels: int) -> None:
-        self.rate, self.channels = rate, channels
-        self.position = 0
-        self.lead_in: Samples = np.zeros((0, channels), np.float32)
-        self.energy: Floats = np.zeros(0)
+        self.rate, self.position = rate, 0
+        self.lead_in: Samples = np.zeros((int(_MEMORY_SECONDS * rate), channels), np.float32)
+        self.energies: Floats = np.zeros(1)  # the last is that at `position`
         self.measurable = rate >= _LOWEST_RATE and channels <= len(_CHANNEL_GAINS)
 
     def add(self, piece: Samples) -> None:
         if not self.measurable:
             return
-        start, end = self.position, self.position + len(piece)
-        first = max(int(start * 10 / self.rate) - 1, 0)
-        # pyloudnorm's own arithmetic, so that blocks start on the same samples.
-        edges = (0.4 * (np.arange(first, end * 10 // self.rate + 2) * 0.25) * self.rate).astype(np.int64)
-        skipped = int(np.searchsorted(edges, start, "right")) - 1
-        offsets = np.maximum(edges[skipped : np.searchsorted(edges, end)] - start, 0)
-        first += skipped
-        self.energy = np.concatenate([self.energy, np.zeros(first + len(offsets) - len(self.energy))])
-        # The filter forgets within 0.3 s, so that much of the last piece stands in for its state.
-        joined = np.concatenate([self.lead_in, piece]) if start else piece
-        for channel in range(self.channels):
-            weighted = _block_filter(self.rate).apply(joined[:, channel])[len(self.lead_in) :]
-            self.energy[first:] += _CHANNEL_GAINS[channel] * np.add.reduceat(np.square(weighted, out=weighted), offsets)
-        self.lead_in, self.position = joined[-int(0.3 * self.rate) :], end
+        start, end, lead = self.position, self.position + len(piece), len(self.lead_in)
+        tenths = _tenths(self.rate, _round_up(end * 10 // self.rate + 2))
+        places = tenths[len(self.energies) - 1 : tenths.searchsorted(end) + 1] - start
+        places[-1] = len(piece)
+        span = len(piece) // _LANES + 1
+        order, energies = (places % span).argsort(), self.energies[-1]
+        for channel, gain in enumerate(_CHANNEL_GAINS[: piece.shape[1]]):
+            before, signal = np.ascontiguousarray(self.lead_in[:, channel]), np.ascontiguousarray(piece[:, channel])
+            energies = energies + gain * _energies_before(before, signal, span, places, order, _k_weighting(self.rate))
+        self.energies = np.concatenate([self.energies[:-1], energies])
+        self.lead_in, self.position = np.concatenate([self.lead_in, piece[-lead:]])[-lead:], end
 
     def loudness(self) -> float | None:
         """LUFS. None for under 0.4 s, and for silence."""
         if not self.measurable or self.position < 0.4 * self.rate:
             return None
-        count = round((self.position / self.rate - 0.4) / 0.1) + 1
-        blocks = np.convolve(self.energy, np.ones(4))[3 : 3 + count] / (0.4 * self.rate)
-        audible = blocks[blocks >= _ABSOLUTE_GATE]
-        if not len(audible):
-            return None
-        return -0.691 + 10 * math.log10(audible[audible > audible.sum() / len(audible) / 10].mean())
+        power = _gated_mean(self.energies, round((self.position / self.rate - 0.4) / 0.1) + 1, 0.4 * self.rate)
+        return -0.691 + 10 * math.log10(power) if power else None

@@ -5,15 +5,15 @@ leaves it alone. All harmonics come from one mains, so together they show how th
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import soxr
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
-from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.decode import Floats, Samples
 
-Floats = NDArray[np.float64]
 Phasors = NDArray[np.complex128]  # (harmonics, frames)
 _RATE, _HIGHEST_HERTZ = 4800, 2100
 _FRAME, _HOP = 480, 120  # whole periods at both 50 and 60 Hz, so no harmonic leaks into another
@@ -52,9 +52,13 @@ def _harmonics(periods: Floats) -> Iterator[Phasors]:
 
 
 def _shift_down(signal: Floats, periods: Floats, count: int) -> Phasors:
-    window = np.hanning(_FRAME + 1)[:-1] * 4 / _FRAME
-    shifted = (signal * carrier for _, carrier in zip(range(count), _harmonics(-periods), strict=False))
-    return np.array([np.lib.stride_tricks.sliding_window_view(one, _FRAME)[::_HOP] @ window for one in shifted])
+    """Frames overlap, so each hop is weighed once by every part of the window, and a frame adds up its hops."""
+    parts = (np.hanning(_FRAME + 1)[:-1] * 4 / _FRAME).reshape(-1, _HOP).astype(np.complex128)
+    hops, carriers = len(signal) // _HOP, islice(_harmonics(-periods), count)
+    weighed = np.array([parts @ (signal * carrier)[: hops * _HOP].reshape(hops, _HOP).T for carrier in carriers])
+    frames = hops - len(parts) + 1
+    phasors: Phasors = np.sum([weighed[:, part, part : part + frames] for part in range(len(parts))], axis=0)
+    return phasors
 
 
 def _weigh(rest: Phasors) -> Floats:

@@ -46,7 +46,8 @@ class Track:
         first, last = max(start, 0), min(end, self.length)
         self.file.seek((self.base + self.start + first) * _SAMPLE_BYTES)
         samples = np.frombuffer(self.file.read((last - first) * _SAMPLE_BYTES), np.float32)
-        return np.pad(samples / np.float32(self.headroom) * np.float32(self.gain), (first - start, end - last))
+        samples = samples / np.float32(self.headroom) * np.float32(self.gain)
+        return samples if (first, last) == (start, end) else np.pad(samples, (first - start, end - last))
 
     def blocks(self, multiple_of: int = 1) -> Iterator[Samples]:
         size = self.BLOCK // multiple_of * multiple_of

@@ -13,7 +13,7 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from tts_datacheck.audio.decode import DECODE_ERRORS, OpenAudio, Samples
+from tts_datacheck.audio.decode import DECODE_ERRORS, OpenAudio, Samples, mix_down
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.audio.track import Track, UnusableError, store
 from tts_datacheck.core import limits, storage
@@ -40,6 +40,7 @@ class _Survey:
     has_holes: bool
     divisor: int
     kept_channel: int | None  # where a mix would cancel or halve the sound
+    only_block: Samples | None  # of a short recording, which then needs no second decoding
 
 
 def open_scratch(folder: Path | None) -> IO[bytes]:
@@ -57,7 +58,7 @@ def decode_track(
             survey = _survey(source, lambda share: watch(share / 2))
             rate = rate or survey.rate
             mono = _read_mono(source, survey, lambda share: watch((1 + share) / 2))
-            track = store(resample(mono, survey.rate, rate), rate, scratch)
+            track = store(resample(mono, survey.rate, rate, "VHQ"), rate, scratch)
         except DECODE_ERRORS as error:
             raise UnusableError(storage.reason(error)) from error
         if abs(track.length - survey.samples * rate / survey.rate) > 2:
@@ -82,9 +83,10 @@ def _survey(source: AudioSource, watch: Watch) -> _Survey:
             block = _bridge(raw, clip.rate)
             if block is not raw:
                 holes += _find_holes(raw).sum(axis=0)
-            samples, peak = samples + len(block), max(peak, float(np.abs(block).max()))
-            powers += np.einsum("ij,ij->j", block, block, dtype=np.float64)
-            mix_power += np.square(mix_down(block), dtype=np.float64).sum()
+            samples, peak = samples + len(block), max(peak, _peak(block))
+            if clip.channels > 1:
+                powers += [_energy(channel) for channel in block.T]
+                mix_power += _energy(mix_down(block))
     if not samples:
         raise UnusableError("it holds no samples")
     if holes.max() > _MOST_NAN * samples:
@@ -97,14 +99,28 @@ def _survey(source: AudioSource, watch: Watch) -> _Survey:
         has_holes=bool(holes.any()),
         divisor=32768 if peak > limits.LOUDEST_FLOAT else 1,
         kept_channel=None if mix_power >= 0.4 * powers.max() else int(powers.argmax()),
+        only_block=block if len(block) == samples else None,
     )
 
 
-def _read_mono(source: AudioSource, survey: _Survey, watch: Watch) -> Iterator[Samples]:
+def _peak(block: Samples) -> float:
+    """NaN if any sample is."""
+    return float(np.maximum(block.max(), -block.min()))
+
+
+def _energy(signal: Samples) -> float:
+    return float(np.square(signal).sum())
+
+
+def _read_again(source: AudioSource, watch: Watch) -> Iterator[Samples]:
     with source.open() as clip:
-        for raw in _read_blocks(clip, watch):
-            block = _bridge(raw, clip.rate) / np.float32(survey.divisor)
-            yield mix_down(block) if survey.kept_channel is None else block[:, survey.kept_channel]
+        yield from (_bridge(raw, clip.rate) for raw in _read_blocks(clip, watch))
+
+
+def _read_mono(source: AudioSource, survey: _Survey, watch: Watch) -> Iterator[Samples]:
+    for block in _read_again(source, watch) if survey.only_block is None else [survey.only_block]:
+        mono = mix_down(block) if survey.kept_channel is None else block[:, survey.kept_channel]
+        yield mono / np.float32(survey.divisor)
 
 
 def _name_conversions(survey: _Survey, rate: int) -> Iterator[str]:
@@ -123,7 +139,7 @@ def _name_resampling(old: int, new: int) -> str:
 def at_rate(track: Track, rate: int) -> Track:
     if track.rate == rate:
         return track
-    resampled = track.rewritten(resample(track.blocks(), track.rate, rate), rate)
+    resampled = track.rewritten(resample(track.blocks(), track.rate, rate, "VHQ"), rate)
     return replace(resampled, conversions=(*track.conversions, _name_resampling(track.rate, rate)))
 
 
@@ -133,9 +149,9 @@ def _find_holes(channels: Samples) -> NDArray[np.bool_]:
 
 def _bridge(channels: Samples, rate: int) -> Samples:
     """Draw a straight line over NaN and infinite samples, if no gap is long enough to hear."""
-    if not (bad := _find_holes(channels)).any():
+    if _peak(channels) < limits.LARGEST_SAMPLE:
         return channels
-    channels = channels.copy()
+    channels, bad = channels.copy(), _find_holes(channels)
     for channel, holes in zip(channels.T, bad.T, strict=True):
         good = np.flatnonzero(~holes)
         gaps = np.diff(np.r_[-1, good, len(holes)]) - 1
@@ -145,16 +161,12 @@ def _bridge(channels: Samples, rate: int) -> Samples:
     return channels
 
 
-def mix_down(channels: Samples) -> Samples:
-    mix: Samples = channels.mean(axis=1, dtype=np.float32)
-    return mix
-
-
-def resample(blocks: Iterable[Samples], rate: int, to: int) -> Iterator[Samples]:
+def resample(blocks: Iterable[Samples], rate: int, to: int, quality: str = "HQ") -> Iterator[Samples]:
+    """The usual `quality` is ample for measuring and playing. A copy to train on gets the best, at twice the cost."""
     if rate == to:
         yield from blocks
         return
-    stream = soxr.ResampleStream(rate, to, 1, quality="VHQ")
+    stream = soxr.ResampleStream(rate, to, 1, quality=quality)
     yield from (stream.resample_chunk(np.ascontiguousarray(block)) for block in blocks)
     yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
 

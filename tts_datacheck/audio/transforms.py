@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 
 from tts_datacheck.audio.compiling import alone_at_first
-from tts_datacheck.audio.loudness import LoudnessMeter
 from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.core.messages import Message
 
@@ -62,6 +61,8 @@ def _measure_loudness(track: Track) -> float | None:
         import pyloudnorm
 
         return float(pyloudnorm.Meter(track.rate).integrated_loudness(track.read(0, track.length).astype(np.float64)))
+    from tts_datacheck.audio.loudness import LoudnessMeter
+
     meter = LoudnessMeter(track.rate, 1)
     for block in track.blocks():
         meter.add(block[:, None])

@@ -33,7 +33,7 @@ class _Bar:
 
 def terminal_workspace() -> Workspace:
     if not (sys.stderr and sys.stderr.isatty()):
-        return Workspace(allows_processes=True)
+        return Workspace()
     bar = _Bar()
     click.get_current_context().call_on_close(bar.close)  # so that an error is not printed over a bar
-    return Workspace(on_progress=bar.show, allows_processes=True)
+    return Workspace(on_progress=bar.show)

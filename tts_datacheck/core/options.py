@@ -252,6 +252,13 @@ class ScanOptions(Options):
     model: str | None = Option(
         Kind.TEXT, "Speech model", "The Whisper model, such as small, or its folder.", "NAME_OR_FOLDER"
     ).field()
+    device: str | None = Option(
+        Kind.TEXT,
+        "Listen on",
+        "Where the speech model runs. cuda is an NVIDIA GPU.",
+        otherwise="cpu",
+        choices=("cpu", "cuda"),
+    ).field()
     columns: tuple[str, ...] = Option(
         Kind.NAMES,
         "Columns",

@@ -212,3 +212,10 @@ def _naming_damage(path: Path, kind: type[Record]) -> Iterator[None]:
             "{path} is damaged, or is not a {what} ({cause}).", path=words.shown(path), what=what, cause=cause
         )
         raise DatacheckError(sentences(damaged, kind.ADVICE)) from None
+
+
+def user_cache() -> Path:
+    """For what is the same whatever the set, and can be made again."""
+    from platformdirs import user_cache_path
+
+    return user_cache_path("datacheck", appauthor=False)

@@ -29,8 +29,6 @@ class Workspace:
     cwd: Path = field(default_factory=Path.cwd)  # what relative paths count from, in arguments and in messages
     on_progress: Callable[[Progress], None] = lambda progress: None
     cancelled: Callable[[], bool] = lambda: False
-    # Worker processes import the caller's main script again, so only a caller that guards it may allow them.
-    allows_processes: bool = False
 
     def stop_if_cancelled(self) -> None:
         if self.cancelled():

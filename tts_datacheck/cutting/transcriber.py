@@ -68,7 +68,7 @@ class LazyRecogniser:
         return self._drafters[model]
 
     def _load(self, folder: Path) -> Recogniser:
-        return Recogniser(folder, min(self.prober.workers, 4))
+        return Recogniser(folder, min(self.prober.workers, 4), self.prober.options.device)
 
 
 class TranscriptCache(storage.Record, frozen=True):

@@ -1,12 +1,15 @@
 """Mapping a function over many items, in batches, on any `Executor`."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice, starmap
 from pkgutil import resolve_name
@@ -14,6 +17,11 @@ from typing import Any, TypeVar
 
 from tts_datacheck.core.errors import DatacheckError
 
+SECONDS_BETWEEN_SIGNALS = 0.5  # during a wait without a time limit, Windows would not deliver Ctrl-C
+_WORKER_VARIABLES = {
+    **dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # or it would take a long clip for a leak, and warn
+}
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -27,12 +35,12 @@ def for_each(function: Callable[[Item], Result], batch: Sequence[Item]) -> list[
 
 
 def for_each_row(name: str, batch: Sequence[tuple[Any, ...]]) -> list[Any]:
-    """Call "module:function", importing it only now: --quick never needs numpy, and a worker never needs Polars."""
+    """Call "module:function", importing it only now: --quick never needs numpy, and a rescan never needs numba."""
     return list(starmap(resolve_name(name), batch))
 
 
-def for_batch(name: str, batch: Sequence[tuple[Any, ...]]) -> list[Any]:
-    return list(resolve_name(name)(batch))
+def for_batch(name: str, batch: Sequence[tuple[Any, ...]], **options: object) -> list[Any]:
+    return list(resolve_name(name)(batch, **options))
 
 
 def map_batches(
@@ -51,8 +59,7 @@ def map_batches(
                 running[executor.submit(run, batch)] = batch
             if not running:
                 return
-            # Without a time limit, Windows would not deliver Ctrl-C during the wait.
-            done = wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done
+            done = wait(running, timeout=SECONDS_BETWEEN_SIGNALS, return_when=FIRST_COMPLETED).done
             if not done:
                 when_idle()
             for future in done:
@@ -64,7 +71,7 @@ def map_batches(
 
 @contextmanager
 def threads(count: int) -> Iterator[Executor]:
-    """Decoding and numpy release the GIL, and threads need no `__main__` guard in the caller's script."""
+    """Decoding and the compiled loops release the GIL."""
     executor = ThreadPoolExecutor(count)
     try:
         yield executor
@@ -74,12 +81,16 @@ def threads(count: int) -> Iterator[Executor]:
 
 @contextmanager
 def processes(count: int) -> Iterator[Executor]:
-    """Nearly twice as fast as threads on two cores, since short numpy calls spend much of their time on the GIL."""
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-    from multiprocessing import get_context
+    """Between two compiled loops a clip needs the GIL, so threads use two cores badly, and more cores no better.
 
-    # Forking is unsafe beside Polars' threads. Windows can wait on 61 processes at most.
-    executor = ProcessPoolExecutor(min(count, 61), get_context("spawn"), initializer=_start_worker)
+    loky's workers do not import the caller's script again, so that needs no `__main__` guard.
+    """
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+
+    # Windows can wait on 60 processes at most.
+    executor = ProcessPoolExecutor(
+        min(count, 60), initializer=_start_worker, initargs=(os.getpid(),), env=_WORKER_VARIABLES
+    )
     try:
         yield executor
     except BrokenProcessPool as error:
@@ -87,28 +98,31 @@ def processes(count: int) -> Iterator[Executor]:
             "A worker process died, perhaps for want of memory. What was measured is kept: try again with --jobs 1."
         ) from error
     finally:
-        executor.shutdown(cancel_futures=True)
+        executor.shutdown()
 
 
-def _start_worker() -> None:
+def _start_worker(parent: int) -> None:
     """Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed."""
-    from multiprocessing import parent_process
-
-    def end_with_parent() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    atexit.register(os._exit, 0)  # unloading numba would keep the parent waiting
+    gc.set_threshold(100_000)
     keep_freed_memory()
+
+
+def _end_with(parent: int) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(SECONDS_BETWEEN_SIGNALS)
+    os._exit(1)
 
 
 def keep_freed_memory() -> None:
     """Freeing one large block stops glibc from returning memory to the system, and taking it back, for every file."""
-    import numpy as np
-
-    np.empty(30_000_000, np.uint8)
+    bytes(30_000_000)
 
 
 @contextmanager

@@ -36,6 +36,10 @@ class Probe:
     def status(self) -> str:
         return f"{self.name}_status"
 
+    def using(self, **options: object) -> "Probe":
+        """With options for a batch's function that hardly change its results, so that earlier ones are kept."""
+        return replace(self, run=partial(self.run, **options))
+
 
 def each_row(function: str) -> Run:
     """Calls "module:function" of this package with one row's inputs."""
@@ -60,7 +64,7 @@ HEADER_IN_SHARD = replace(
 )
 SIGNAL = Probe(
     name="signal",
-    version=6,
+    version=7,
     label="Decoding audio",
     cost="decode",
     fills=columns.SIGNAL,

@@ -2,16 +2,17 @@
 
 import os
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from concurrent.futures import Executor, Future, wait
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
 from tts_datacheck.audio import shards
+from tts_datacheck.audio.compiling import compile_once
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import columns, limits
 from tts_datacheck.core.columns import FAILED, MEASURED_WELL, SKIPPED
@@ -27,17 +28,18 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Row = tuple[Any, ...]
 Run = Callable[[Sequence[Item]], list[Result]]
 Finished = Generator[tuple[Sequence[Item], list[Result]], None, None]
 
 SECONDS = pl.coalesce("held_samples", "samples") / pl.col("rate")  # of a row that has been through `Prober.audio`
 _FIRST_BATCH = 16
 _FILES_WORTH_THREADS, _BYTES_WORTH_THREADS, _SECONDS_WORTH_THREADS = 32, 1_000_000, 0.05
-_FILES_WORTH_PROCESSES = 500
+_FILES_WORTH_PROCESSES, _HEADERS_WORTH_PROCESSES = 500, 40_000
 _FILES_WORTH_A_LISTING = 20
 _SLOW_SECONDS_PER_FILE = 0.0002
 _WAITING_THREADS = 64
-_ROWS_PER_FRAME = 20_000
+_ROWS_PER_FRAME = 4000
 _SAVE_EVERY_SECONDS = 5
 _MODEL_BATCH = 8
 
@@ -163,17 +165,31 @@ class Prober(ExitStack):
     def _run_uncached(self, probe: Probe, inputs: pl.DataFrame) -> pl.DataFrame:
         """For a probe that costs microseconds, unless the storage is slow. Slices keep the memory small."""
         frames, done, total = [], 0, inputs.to_series().count()
-        for part in inputs.iter_slices(_ROWS_PER_FRAME):
-            rows = part.rows()
-            wanted = [row for row in dict.fromkeys(rows) if row[0] is not None]
-            found = dict(self._report(probe.label, total, self._in_turn(probe.run, wanted), done))
+        for rows, finished in self._in_slices(probe.run, inputs):
+            found = dict(self._report(probe.label, total, finished, done))
             facts = pl.DataFrame([found.get(row) or {} for row in rows], schema=dict(probe.fills))
             statuses = {row: FAILED if result is None else MEASURED_WELL for row, result in found.items()}
             status = pl.Series(probe.status, list(map(statuses.get, rows)), columns.STATUS)
-            frames.append(columns.stacked([facts.hstack([status])]))
-            done += part.to_series().count()
+            frames.append(columns.spared(facts.hstack([status])))
+            done += sum(row[0] is not None for row in rows)
         self.workspace.on_progress(Progress(label=probe.label, done=total, total=total))
-        return columns.stacked(frames)
+        return columns.completed(columns.stacked(frames), probe.fills).select(*probe.fills, probe.status)
+
+    def _in_slices(self, run: probes.Run, inputs: pl.DataFrame) -> Iterator[tuple[list[Row], Finished[Row, Facts]]]:
+        """Most of a long list's go to processes. One in ten is read here, which shows when the storage turns slow."""
+        is_long = inputs.to_series().count() >= _HEADERS_WORTH_PROCESSES
+        ahead: deque[tuple[list[Row], Finished[Row, Facts]]] = deque()
+        for number, part in enumerate(inputs.iter_slices(_ROWS_PER_FRAME)):
+            rows = part.rows()
+            wanted = [row for row in dict.fromkeys(rows) if row[0] is not None]
+            if is_long and number % 10 and self._suits_processes:
+                finished = _once_finished(wanted, self._started(executors.processes).submit(run, wanted))
+            else:
+                finished = self._in_turn(run, wanted)
+            ahead.append((rows, finished))
+            if not (is_long and number) or len(ahead) > 2 * self.workers:
+                yield ahead.popleft()
+        yield from ahead
 
     def _run_cached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
         key, name = [*probe.inputs, "stamp"], f"{probe.name}-{probe.version}"
@@ -192,7 +208,7 @@ class Prober(ExitStack):
 
     def _run_and_save(self, probe: Probe, needed: pl.DataFrame, cache: Cache | None) -> list[pl.DataFrame]:
         frames: list[pl.DataFrame] = []
-        fresh: dict[tuple[Any, ...], Facts] = {}
+        fresh: dict[Row, Facts] = {}
 
         def save() -> None:
             if fresh:
@@ -214,7 +230,7 @@ class Prober(ExitStack):
             save()  # Ctrl-C keeps what was measured
         return frames
 
-    def _probe_all(self, probe: Probe, rows: list[tuple[Any, ...]]) -> Finished[tuple[Any, ...], Facts]:
+    def _probe_all(self, probe: Probe, rows: list[Row]) -> Finished[Row, Facts]:
         """A few small files are measured here in less time than it takes to hand them to threads."""
         is_model, done = probe.cost == "model", 0
         if len(rows) < _FILES_WORTH_THREADS and not (self._cluster or is_model):
@@ -264,17 +280,33 @@ class Prober(ExitStack):
                 self._cluster.executor, run, batches, 3 * threads, self._cluster.require_workers
             )
 
+    @property
+    def _suits_processes(self) -> bool:
+        """Threads are better at waiting for slow storage, and a worker of the caller's own pool may start none."""
+        from multiprocessing import current_process
+
+        return self.workers > 1 and not self._storage_is_slow and not current_process().daemon
+
     def _workers(self, items: int) -> Executor:
-        """Processes take a moment to start, and threads are better at waiting for slow storage."""
         if self._storage_is_slow and not self.options.jobs:
             self.workers = max(self.workers, _WAITING_THREADS // 4)
-        worth_it = self.workspace.allows_processes and items >= _FILES_WORTH_PROCESSES and self.workers > 1
-        start = executors.processes if worth_it and not self._storage_is_slow else executors.threads
+        if items >= _FILES_WORTH_PROCESSES and self._suits_processes:
+            compile_once()
+            return self._started(executors.processes)
+        if executors.threads not in self._executors:
+            self.enter_context(executors.tuned_for_numpy())
+        return self._started(executors.threads)
+
+    def _started(self, start: Callable[[int], AbstractContextManager[Executor]]) -> Executor:
         if start not in self._executors:
-            if start is executors.threads:
-                self.enter_context(executors.tuned_for_numpy())
             self._executors[start] = self.enter_context(start(self.workers))
         return self._executors[start]
+
+
+def _once_finished(batch: Sequence[Item], results: Future[list[Result]]) -> Finished[Item, Result]:
+    while not wait([results], executors.SECONDS_BETWEEN_SIGNALS).done:
+        pass
+    yield batch, results.result()
 
 
 def compare_with_header(rows: pl.DataFrame) -> pl.DataFrame:
@@ -317,7 +349,7 @@ def _by_shard(items: Sequence[Item], files: Sequence[str], workers: int) -> Iter
     yield from groups.values()
 
 
-def _frame(probe: Probe, inputs: pl.DataFrame, results: dict[tuple[Any, ...], Facts]) -> pl.DataFrame:
+def _frame(probe: Probe, inputs: pl.DataFrame, results: dict[Row, Facts]) -> pl.DataFrame:
     """The rows that were measured, each with its inputs."""
     rows = [row for row, facts in results.items() if facts is not None]
     keys = [pl.Series(name, [row[at] for row in rows], inputs.schema[name]) for at, name in enumerate(probe.inputs)]

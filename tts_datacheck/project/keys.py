@@ -14,19 +14,22 @@ NO_KEYS = pl.DataFrame(schema=dict.fromkeys(("path", "audio", "sound", "recordin
 
 def keys_of(rows: pl.DataFrame) -> pl.DataFrame:
     """Each row's `id`, `audio` and key. A sound that several files have tells none of them."""
+    has_repeats = rows["path"].hash().n_unique() < rows.height  # grouping a million texts takes 350 MB
+    alike, none = ("path", "text", "split"), pl.lit(0, pl.Int32)
+    is_own_sound = pl.col("audio").n_unique().over("digest") == 1 if rows["digest"].count() else False
     return rows.select(
         "id",
         "audio",
         "path",
         "text",
         "split",
-        occurrence=pl.int_range(pl.len(), dtype=pl.Int32).over("path", "text", "split"),
-        sound=pl.when(pl.col("audio").n_unique().over("digest") == 1).then("digest"),
+        occurrence=pl.int_range(pl.len(), dtype=pl.Int32).over(alike) if has_repeats else none,
+        sound=pl.when(is_own_sound).then("digest"),
         seconds=pl.col("seconds").round(3),
         offset=pl.lit(None, pl.Float64),
         recording=pl.lit(None, pl.String),
         is_scripted=False,
-        twins=(pl.len().over("path", "text", "split") - 1).cast(pl.Int32),
+        twins=(pl.len().over(alike) - 1).cast(pl.Int32) if has_repeats else none,
     )
 
 

@@ -15,7 +15,6 @@ from tts_datacheck.audio.track import Track
 from tts_datacheck.audio.transforms import Transform
 from tts_datacheck.core import columns
 from tts_datacheck.core.messages import Message
-from tts_datacheck.measure.audio.signal import measure_track
 from tts_datacheck.rules import AnyRule, quality
 from tts_datacheck.rules.registry import Thresholds
 from tts_datacheck.scanning.good_speech import cleanable
@@ -75,6 +74,8 @@ def _power_taken(before: Track, after: Track) -> float:
 
 def _measure(track: Track) -> pl.DataFrame:
     """As a row, so that the rules judge it as they do in a scan."""
+    from tts_datacheck.measure.audio.signal import measure_track
+
     return pl.DataFrame([measure_track(track)], dict(columns.SIGNAL)).with_columns(seconds=track.seconds)
 
 

@@ -17,7 +17,6 @@ from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.core import storage
 from tts_datacheck.core.messages import Message
-from tts_datacheck.measure.audio.signal import measure_sound
 from tts_datacheck.repair.jobs import ClipJob, ClipResult, NewClip, WrittenClip
 
 _TYPE_NAMES = {"PCM_16": "16-bit", "PCM_32": "32-bit", "FLOAT": "float"}
@@ -80,6 +79,8 @@ def _finish(track: Track, clip: NewClip, job: ClipJob) -> Iterator[WrittenClip]:
 
 def _write(track: Track, place: str, job: ClipJob) -> WrittenClip:
     """The copy is read back and measured before it is kept."""
+    from tts_datacheck.measure.audio.signal import measure_sound  # with numba, which only a worker needs
+
     staged = (job.staging or Path()) / f"{secrets.token_hex(8)}.wav"
     with transcode.open_scratch(job.staging) as file:
         transcode.encode(track, job.sample_type, file)

@@ -18,7 +18,7 @@ _MOST_CHANGED = 20  # of those that were set aside, and of those that were clean
 
 _MP3 = Probe(
     name="mp3",
-    version=4,
+    version=5,
     label="Packing clips",
     cost="decode",
     fills={"mp3": pl.String},

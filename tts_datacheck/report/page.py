@@ -1,6 +1,7 @@
 """The HTML report: one file, which asks nothing of the network."""
 
 import base64
+import contextlib
 import copy
 import hashlib
 import os
@@ -16,6 +17,7 @@ from urllib.parse import quote
 
 import jinja2
 import xxhash
+from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
 from tts_datacheck.core import storage, translation, words
@@ -41,6 +43,26 @@ _BRINGING_BACK = "If you dropped it, Keep brings it back. If its text is at faul
 
 class _Verbatim(Markup):
     """Code or packed data, in which letters that spell the home folder mean something else."""
+
+
+class _KeptTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling them takes a tenth of a quick scan. A cache that cannot be used only costs that time."""
+
+    def __init__(self, module: str) -> None:
+        """Each `module` that loads templates has its own filters, which are compiled into them."""
+        made_by = xxhash.xxh3_64_hexdigest(
+            f"{jinja2.__version__} {storage.status(__file__)}".encode()
+        )  # its options too
+        super().__init__(str(storage.user_cache()), f"{module}-{made_by}-%s")
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(Exception):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(OSError):
+            os.makedirs(self.directory, exist_ok=True)
+            super().dump_bytecode(bucket)
 
 
 def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audio: bool = True) -> Path:
@@ -223,6 +245,7 @@ def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str
 
     made = jinja2.Environment(
         loader=jinja2.FunctionLoader(load),
+        bytecode_cache=_KeptTemplates(load.__module__),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,

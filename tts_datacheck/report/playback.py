@@ -11,6 +11,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from tts_datacheck.audio.compressed import encode_mp3
 from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, to_finite_mono
 from tts_datacheck.audio.source import AudioSource, measure_start
 from tts_datacheck.audio.track import Track, UnusableError
@@ -24,7 +25,7 @@ _LOWEST_RATE, _HIGHEST_RATE = 8000, 48000
 _MOST_HOURS = 3
 _LONGEST_CHANGED_SECONDS = 600
 _LONGEST_MP3_SECONDS = 240  # no report has room for more
-_MP3_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
+_MP3_RATES = (32000, 44100, 48000)  # at lower ones FFmpeg misstates the encoder's delay, which would shift the cuts
 
 
 def as_wav(path: str, seconds: float, peak: float | None) -> bytes:
@@ -64,12 +65,11 @@ def probe_mp3(path: str) -> dict[str, Any] | None:
 
 
 def _encode_mp3(samples: Samples, rate: int) -> dict[str, Any]:
-    signal, buffer = to_finite_mono(samples), io.BytesIO()
+    signal = to_finite_mono(samples)
     playable = next((choice for choice in _MP3_RATES if choice >= rate), _MP3_RATES[-1])
     signal = signal / max(float(np.abs(signal).max()), 1.0)
     signal = signal if playable == rate else soxr.resample(signal, rate, playable)
     try:
-        soundfile.write(buffer, signal, playable, format="MP3", compression_level=0.5, bitrate_mode="VARIABLE")
-    except DECODE_ERRORS:
+        return {"mp3": base64.b64encode(encode_mp3(signal, playable)).decode()}
+    except ValueError:  # this build of FFmpeg has no LAME, so the clip plays from disk
         return {}
-    return {"mp3": base64.b64encode(buffer.getvalue()).decode()}

@@ -133,7 +133,7 @@ def _check_words(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
     inputs = inputs.with_columns(_LANGUAGE.fill_null(pl.lit(_detect_language(inputs, prober), pl.String)))
     inputs = inputs.with_columns(audio=pl.when(_LANGUAGE.is_not_null()).then("audio"))
     inputs = inputs.sort("seconds", descending=True)  # clips of like length are heard together
-    heard = prober.measure(WORDS, inputs.select(*WORDS.inputs, "stamp"))
+    heard = prober.measure(WORDS.using(device=prober.options.device), inputs.select(*WORDS.inputs, "stamp"))
     # Its status goes, as a clip that could not be heard leaves the verdict no less certain.
     heard = heard.drop(WORDS.status).with_columns(inputs["row"], inputs["spoken_language"])
     return _as_written(rows.join(heard, on="row", how="left", maintain_order="left"), prober.options.language)
@@ -161,7 +161,9 @@ def _detect_language(inputs: pl.DataFrame, prober: Prober) -> str | None:
     unknown = inputs.filter(pl.col("audio").is_not_null() & _LANGUAGE.is_null())
     longer = unknown.filter(pl.col("seconds") >= pl.col("seconds").median())
     sample = longer.gather_every(longer.height // _CLIPS_FOR_LANGUAGE or 1).head(_CLIPS_FOR_LANGUAGE)
-    votes = prober.measure(LANGUAGE, sample.select(*LANGUAGE.inputs, "stamp")).drop_nulls()
+    votes = prober.measure(
+        LANGUAGE.using(device=prober.options.device), sample.select(*LANGUAGE.inputs, "stamp")
+    ).drop_nulls()
     votes = votes.filter(pl.col("language_odds") >= reliability.LEAST_ODDS)
     total = votes.group_by("likeliest_language").agg(pl.col("language_odds").sum()).sort("language_odds")
     return str(total["likeliest_language"][-1]) if total.height else None

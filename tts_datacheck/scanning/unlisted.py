@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -40,7 +40,8 @@ def find_unlisted(rows: pl.DataFrame, setup: Setup, context: Context, ignored: C
     found = found.filter(~_without_extension(found).is_in(_without_extension(named).implode()))
     copied = named.filter(named.str.contains(f"/{COPIES_FOLDER}/", literal=True))
     misplaced = rows.filter(pl.col("state") == "missing")["path"]  # `missing-audio` speaks of their namesakes
-    for cells in (copied, misplaced, *_cells_of_other_lists(listed.parent, context)) if len(found) else ():
+    others = chain((copied, misplaced), _cells_of_other_lists(listed.parent, context))
+    while len(found) and (cells := next(others, None)) is not None:  # the next list may be long
         found = found.filter(~_stem(found).is_in(_stem(cells).implode()))
     return found.sort()
 

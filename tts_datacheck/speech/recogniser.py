@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby, islice
@@ -62,25 +63,21 @@ class Heard:
 class Recogniser:
     """Takes mono clips at `RATE`. Its threads share one copy of the weights. Only making one needs the extra."""
 
-    def __init__(self, folder: Path, threads: int = 1) -> None:
-        import ctranslate2
+    def __init__(self, folder: Path, threads: int = 1, device: str | None = None) -> None:
         import tokenizers
         from faster_whisper.feature_extractor import FeatureExtractor
 
         self.threads = threads
-        try:
+        self._explaining: Callable[[], AbstractContextManager[None]] = (
+            _explaining_gpu if device == "cuda" else nullcontext
+        )
+        with _explaining_folder(folder):
             self.vocabulary = tokenizers.Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
-            self.model = ctranslate2.models.Whisper(
-                str(folder), files=_unless_plain(folder), compute_type="int8", inter_threads=threads, intra_threads=1
-            )
-        except (OSError, KeyError, ValueError, RuntimeError, MemoryError) as error:
-            cause = words.shortened(storage.reason(error), 200)
-            raise DatacheckError(
-                "The recogniser in {folder} does not load ({cause}). Delete it, and fetch it again.",
-                folder=words.shown(folder),
-                cause=cause,
-            ) from error
-        self.log_mel = FeatureExtractor(feature_size=self.model.n_mels)
+        with _explaining_folder(folder), self._explaining():
+            self.model = _load(folder, threads, device or "cpu")
+            self.log_mel = FeatureExtractor(feature_size=self.model.n_mels)
+            if device == "cuda":  # its libraries are looked for only when they are first needed
+                self.encode(np.zeros(RATE, np.float32))
 
     def transcribe(self, clips: Sequence[Samples], language: str, digits: bool = False, hint: str = "") -> list[Heard]:
         """Without `digits`, numbers are written as words. Whisper goes on in the style of a `hint`."""
@@ -125,7 +122,7 @@ class Recogniser:
         def answer(places: list[int]) -> Sequence[Result]:
             return ask(Batch(self, [clips[at] for at in places], windows[places[0]]), places)
 
-        with ThreadPoolExecutor(self.threads) as pool:
+        with self._explaining(), ThreadPoolExecutor(self.threads) as pool:
             answers = {
                 at: result
                 for places, results in zip(batches, pool.map(answer, batches), strict=True)
@@ -135,7 +132,7 @@ class Recogniser:
 
     def encode(self, window: Samples) -> Samples:
         mels = np.ascontiguousarray(self.log_mel(window, padding=0)[None], np.float32)
-        return np.array(self.model.encode(_view(mels)))
+        return np.array(self.model.encode(_view(mels), to_cpu=True))
 
     def knows(self, language: str) -> bool:
         if not self.model.is_multilingual:
@@ -249,6 +246,41 @@ def likeliest(odds: dict[str, float]) -> str:
 
 def _as_just_said(speller: Any, hint: str) -> list[int]:
     return [speller.sot_prev, *speller.encode(f" {hint}")[:_MOST_HINT_TOKENS]] if hint else []
+
+
+def _load(folder: Path, threads: int, device: str) -> Any:
+    import ctranslate2
+
+    if device == "cuda" and not ctranslate2.get_cuda_device_count():
+        raise DatacheckError("--device cuda found no NVIDIA GPU with a driver. Use --device cpu.")
+    precision = "int8" if device == "cpu" else "float32"  # the newest GPUs lack the first, and the oldest float16
+    return ctranslate2.models.Whisper(
+        str(folder), device, files=_unless_plain(folder), compute_type=precision, inter_threads=threads, intra_threads=1
+    )
+
+
+@contextmanager
+def _explaining_folder(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, ValueError, RuntimeError, MemoryError) as error:
+        raise DatacheckError(
+            "The recogniser in {folder} does not load ({cause}). Delete it, and fetch it again.",
+            folder=words.shown(folder),
+            cause=words.shortened(storage.reason(error), 200),
+        ) from error
+
+
+@contextmanager
+def _explaining_gpu() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise DatacheckError(
+            "The recogniser does not run on the GPU ({cause}). It needs free GPU memory, and cuBLAS for CUDA 12."
+            " Or use --device cpu.",
+            cause=words.shortened(storage.reason(error), 200),
+        ) from error
 
 
 def _unless_plain(folder: Path) -> dict[str, bytes] | None:

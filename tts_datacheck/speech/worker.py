@@ -46,9 +46,9 @@ class Claim:
         return any(map(str.isdigit, self.text))
 
 
-def check_rows(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
+def check_rows(batch: Sequence[tuple[Any, ...]], device: str | None) -> list[Facts]:
     """Rows are the inputs of `probes.WORDS`."""
-    recogniser = _recogniser(*batch[0][-2:])
+    recogniser = _recogniser(batch[0], device)
     results: list[Facts] = [None] * len(batch)
     claims = {}
     for at, (path, text, language, is_stated, *_) in enumerate(batch):
@@ -73,11 +73,11 @@ def check_rows(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
     return results
 
 
-def identify(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
+def identify(batch: Sequence[tuple[Any, ...]], device: str | None) -> list[Facts]:
     """Rows are the inputs of `probes.LANGUAGE`."""
     clips = {at: clip for at, row in enumerate(batch) if (clip := _read(row[0], _SECONDS_FOR_LANGUAGE)) is not None}
     results: list[Facts] = [None] * len(batch)
-    for at, odds in zip(clips, _recogniser(*batch[0][-2:]).languages(list(clips.values())), strict=True):
+    for at, odds in zip(clips, _recogniser(batch[0], device).languages(list(clips.values())), strict=True):
         results[at] = {"likeliest_language": likeliest(odds), "language_odds": max(odds.values())}
     return results
 
@@ -153,15 +153,16 @@ def _unless_silent(claim: Claim, judged: Judged) -> Judged:
     return judged
 
 
-def _recogniser(model: str, weights: str) -> Recogniser:
+def _recogniser(row: tuple[Any, ...], device: str | None) -> Recogniser:
+    *_, model, weights = row
     with _LOADING:
-        return _load(model, weights)
+        return _load(model, weights, device)
 
 
 @lru_cache(1)
-def _load(model: str, weights: str) -> Recogniser:
+def _load(model: str, weights: str, device: str | None) -> Recogniser:
     # The library takes its threads in turn, and each keeps its memory, so spare ones cost too.
-    return Recogniser(models.obtain(model, Workspace()), min(MODEL_THREADS, os.cpu_count() or 1))
+    return Recogniser(models.obtain(model, Workspace()), min(MODEL_THREADS, os.cpu_count() or 1), device)
 
 
 def _read(path: str, seconds: int) -> Samples | None:

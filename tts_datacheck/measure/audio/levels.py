@@ -5,14 +5,93 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tts_datacheck.audio.compiling import IN_ANY_ORDER, compiled
 from tts_datacheck.audio.decode import Samples
 from tts_datacheck.audio.track import Track
 
 FRAMES_PER_SECOND = 50
 _SILENCE_BELOW_LOUDEST = 10 ** (-40 / 10)
 _ENVELOPE_POINTS = 48
-_HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
+_AT_THE_TOP, _FEWEST_AT_THE_TOP = 0.9995, 6
+_HEX_DIGITS = bytes.maketrans(bytes(range(16)), b"0123456789abcdef")
+
+
+@compiled("UniTuple(f8, 2)(f4[::1])", IN_ANY_ORDER, releases_gil=False)
+def _sums(values: Samples) -> tuple[float, float]:
+    """Of the values, and of their squares. Loops here use an index, as no other kind gets vector instructions."""
+    total = squares = np.float32(0)
+    for at in range(len(values)):
+        total += values[at]
+        squares += values[at] * values[at]
+    return float(total), float(squares)
+
+
+@compiled("i8(f4[::1], f4, f4)")
+def _count_beyond(values: Samples, low: float, high: float) -> int:
+    count = np.int32(0)
+    for at in range(len(values)):
+        count = np.int32(count + np.int32((values[at] <= low) | (values[at] >= high)))
+    return int(count)
+
+
+@compiled("i8(f4[:], f8, f8, f8)")
+def _flat_tops(signal: Samples, side: float, level: float, step: float) -> int:
+    """Samples in a run at the extreme of one `side`, at any level: a clipped take is often turned down afterwards."""
+    if side * level < 64 * step:
+        return 0
+    edge, at_level, flat, run = np.float32(side * level * _AT_THE_TOP), 0, 0, 0
+    for at in range(len(signal) + 1):
+        if at < len(signal) and side * signal[at] >= edge:
+            run += 1
+        elif run:
+            # The round top of a low note also stays level for a few samples, but leaves it gently.
+            before, after = signal[max(at - run - 1, 0)], signal[min(at, len(signal) - 1)]
+            is_sharp = max(abs(before - level), abs(after - level)) > max(abs(level) * 0.005, 8 * step)
+            if run >= 3 and is_sharp:
+                flat += run
+            at_level, run = at_level + run, 0
+    return flat if at_level >= _FEWEST_AT_THE_TOP else 0
+
+
+@compiled("i8(f4[:, ::1], f8, f8, f8)")
+def _count_clipped(piece: Samples, top: float, bottom: float, step: float) -> int:
+    flat = 0
+    if _count_beyond(piece.ravel(), bottom * _AT_THE_TOP, top * _AT_THE_TOP) >= _FEWEST_AT_THE_TOP:
+        for channel in range(piece.shape[1]):
+            flat += _flat_tops(piece[:, channel], 1, top, step) + _flat_tops(piece[:, channel], -1, bottom, step)
+    return flat
+
+
+@compiled("UniTuple(f8, 2)(f4[::1], i8, f4[::1])", releases_gil=False)
+def _measure_frames(values: Samples, width: int, powers: Samples) -> tuple[float, float]:
+    """Fills their `powers`. Gives the sum of all values, and the variance of the frames' means."""
+    total, swing, frames = 0.0, 0.0, max(len(powers), 1)
+    for frame in range(len(powers)):
+        own, squares = _sums(values[frame * width : (frame + 1) * width])
+        powers[frame] = max(squares / width - (own / width) ** 2, 0)
+        total, swing = total + own, swing + (own / width) ** 2
+    return total + _sums(values[len(powers) * width :])[0], swing / frames - (total / width / frames) ** 2
+
+
+@compiled("UniTuple(i8, 4)(f4[::1], f4, u1[::1])", releases_gil=False)
+def _find_silences(power: Samples, loudest: float, envelope: NDArray[np.uint8]) -> tuple[int, int, int, int]:
+    """Frames before the sound, after it, in its longest pause, and with sound. Fills the `envelope` with 0 to 15."""
+    first, last, pause, active = 0, 0, 0, 0
+    for frame in range(len(power)):
+        if power[frame] >= loudest * _SILENCE_BELOW_LOUDEST:
+            if active:
+                pause = max(pause, frame - last - 1)
+            else:
+                first = frame
+            last, active = frame, active + 1
+    for point in range(len(envelope)):
+        start, most = point * len(power) // len(envelope), 0.0
+        for frame in range(start, max((point + 1) * len(power) // len(envelope), start + 1)):
+            most = max(most, power[frame])
+        envelope[point] = math.sqrt(most / loudest) * 15 + 0.5
+    return first, len(power) - 1 - last, pause, active
 
 
 class LevelMeter:
@@ -26,43 +105,23 @@ class LevelMeter:
         self.sway = 0.0  # the power of what changes too slowly to show within a frame
         self.head = self.tail = np.zeros((0, 1), np.float32)
 
-    def add(self, piece: Samples, top: float, bottom: float) -> None:
-        self.peak = max(self.peak, top, -bottom)
+    def add(self, piece: Samples) -> None:
+        """A sample that is not finite makes the `total` so, and all else meaningless."""
         edge = self.frame // 4 + 1
         self.head = self.head if self.count else piece[: self.frame // 10 + 1]
         self.tail = piece[-edge:] if len(piece) >= edge or not self.count else self.tail
-        for channel in piece.T:
-            self.clipped += self._flat_tops(channel, top) + self._flat_tops(channel, bottom)
-        width = self.frame * piece.shape[1]
-        frames = piece.reshape(-1)[: piece.size // width * width].reshape(-1, width)
-        means = frames @ np.full(width, 1 / width, np.float32)
-        self.powers.append(np.maximum((frames[:, None] @ frames[..., None]).ravel() / width - means**2, 0))
-        self.sway = max(self.sway, float(means.var()) if len(means) else 0)
-        self.total += float(means.sum()) * width + float(piece.reshape(-1)[frames.size :].sum())
-        self.count += piece.size
-
-    def _flat_tops(self, signal: Samples, level: float) -> int:
-        """Samples in a run at the extreme value, at any level: a clipped take is often turned down afterwards."""
-        if abs(level) < 64 * self.step:
-            return 0
-        edge = level * 0.9995
-        is_at_level = signal >= edge if level > 0 else signal <= edge
-        if np.count_nonzero(is_at_level) < 6:
-            return 0
-        at_level = np.flatnonzero(is_at_level)
-        breaks = np.flatnonzero(np.diff(at_level) > 1)
-        starts, ends = at_level[np.r_[0, breaks + 1]], at_level[np.r_[breaks, -1]]
-        lengths = ends - starts + 1
-        # The round top of a low note also stays level for a few samples, but leaves it gently.
-        around = signal[np.maximum(starts - 1, 0)], signal[np.minimum(ends + 1, len(signal) - 1)]
-        drop = np.maximum(np.abs(around[0] - level), np.abs(around[1] - level))
-        return int(lengths[(lengths >= 3) & (drop > max(abs(level) * 0.005, 8 * self.step))].sum())
+        self.powers.append(np.empty(len(piece) // self.frame, np.float32))
+        total, sway = _measure_frames(piece.ravel(), self.frame * piece.shape[1], self.powers[-1])
+        top, bottom = float(piece.max()), float(piece.min())
+        self.count, self.total = self.count + piece.size, self.total + total
+        self.peak, self.sway = max(self.peak, top, -bottom), max(self.sway, sway)
+        self.clipped += _count_clipped(piece, top, bottom, self.step)
 
     def results(self) -> dict[str, Any]:
         if not self.count:
             return {"peak": 0.0}
         facts = {"peak": self.peak, "dc": self.total / self.count, "clipped": self.clipped / self.count}
-        return facts | self._silences(self.power) if len(self.audible) else facts
+        return facts | self._silences() if len(self.audible) else facts
 
     @cached_property
     def power(self) -> Samples:
@@ -77,29 +136,24 @@ class LevelMeter:
     def floor_and_mean(self) -> tuple[float, float] | None:
         """Powers. Whatever is steady is no louder than the floor, which is the clip's quietest moments."""
         count = len(self.audible)
-        return (float(self.audible[count // 25 + 1]), float(self.audible.sum()) / count) if count >= 10 else None
+        return (float(self.audible[count // 25 + 1]), _sums(self.audible)[0] / count) if count >= 10 else None
 
     def edges(self) -> dict[str, float]:
         """The first 2 ms and the last 5, in dB against the clip's loud moments. A whole word can start that fast."""
         loud, offset = float(self.audible[len(self.audible) * 19 // 20]), self.total / self.count
-        edges = {"start_level": self.head - offset, "end_level": self.tail - offset}
-        return {name: 10 * math.log10(np.vdot(edge, edge) / edge.size / loud + 1e-12) for name, edge in edges.items()}
+        edges = {"start_level": (self.head - offset).ravel(), "end_level": (self.tail - offset).ravel()}
+        return {name: 10 * math.log10(_sums(edge)[1] / edge.size / loud + 1e-12) for name, edge in edges.items()}
 
-    def _silences(self, power: Samples) -> dict[str, Any]:
-        loud = np.flatnonzero(power >= power.max() * _SILENCE_BELOW_LOUDEST)
-        slices = np.maximum.reduceat(power, np.arange(_ENVELOPE_POINTS) * len(power) // _ENVELOPE_POINTS)
-        digits = (np.sqrt(slices / power.max()) * 15 + 0.5).astype(np.intp)
-        return {
-            "leading_silence": float(loud[0] * self.frame_seconds),
-            "trailing_silence": float((len(power) - 1 - loud[-1]) * self.frame_seconds),
-            "longest_pause": float(((loud[1:] - loud[:-1]).max(initial=1) - 1) * self.frame_seconds),
-            "active_seconds": len(loud) * self.frame_seconds,
-            "envelope": _HEX_DIGITS[digits].tobytes().decode(),
-        }
+    def _silences(self) -> dict[str, Any]:
+        envelope = np.empty(_ENVELOPE_POINTS, np.uint8)
+        frames = _find_silences(self.power, float(self.audible[-1]), envelope)
+        names = ("leading_silence", "trailing_silence", "longest_pause", "active_seconds")
+        seconds = {name: count * self.frame_seconds for name, count in zip(names, frames, strict=True)}
+        return seconds | {"envelope": envelope.tobytes().translate(_HEX_DIGITS).decode()}
 
 
 def share_clipped(track: Track) -> float:
     meter = LevelMeter(track.rate, 1 / 32768)
     for block in track.blocks():
-        meter.add(block[:, None], float(block.max()), float(block.min()))
+        meter.add(block[:, None])
     return meter.clipped / max(meter.count, 1)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_datacheck.audio.compiling import alone_at_first
-from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.decode import Samples, mix_down
 from tts_datacheck.audio.source import measure_start
 
 _RATE, _FRAME, _HOP = 16_000, 1024, 320
@@ -24,7 +24,7 @@ def _measure(samples: Samples, rate: int) -> dict[str, Any]:
     import librosa
     import soxr
 
-    signal = soxr.resample(samples.mean(axis=1), rate, _RATE)
+    signal = soxr.resample(mix_down(samples), rate, _RATE)
     if len(signal) < 4 * _FRAME or not np.isfinite(signal).all():
         return {}
     with alone_at_first("pitch"):

@@ -14,7 +14,7 @@ from tts_datacheck.audio.track import Track
 from tts_datacheck.core import limits
 from tts_datacheck.measure.audio.hum import hum_and_rumble
 from tts_datacheck.measure.audio.levels import LevelMeter
-from tts_datacheck.measure.audio.spectrum import SpectrumMeter
+from tts_datacheck.measure.audio.spectrum import SpectrumMeter, loudest_channel
 
 _PIECE_VALUES = 2**20
 _QUIET_EDGE_DB = -20
@@ -61,16 +61,14 @@ class _Meters:
 
     def add(self, piece: Samples) -> None:
         self.samples += len(piece)
-        top, bottom = float(piece.max()), float(piece.min())
-        if not math.isfinite(top - bottom) or max(top, -bottom) > limits.LARGEST_SAMPLE:
+        self.levels.add(piece)
+        if not math.isfinite(self.levels.total) or self.levels.peak > limits.LARGEST_SAMPLE:
             self.non_finite += int(np.count_nonzero(~(np.abs(piece) <= limits.LARGEST_SAMPLE)))
         if self.non_finite:
             return  # any other figure would be plausible and wrong
         self.digest.update(piece.data)
-        self.levels.add(piece, top, bottom)
         self.loudness.add(piece)
-        loudest = int(np.einsum("ij,ij->j", piece, piece).argmax()) if piece.shape[1] > 1 else 0
-        self.spectrum.add(np.ascontiguousarray(piece[:, loudest]))
+        self.spectrum.add(loudest_channel(piece))
 
     def results(self) -> dict[str, Any]:
         facts: dict[str, Any] = {"decode_failed": False, "decoded_samples": self.samples, "non_finite": self.non_finite}

@@ -4,8 +4,10 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.compiling import IN_ANY_ORDER, compiled
+from tts_datacheck.audio.decode import Floats, Samples
 
 _FRAME_LENGTHS = {11_999: 512, 24_000: 1024}  # by the highest rate
 _FRAMES_PER_PIECE = 24
@@ -15,9 +17,9 @@ _BANDS = 64
 # The quietest fifth of a band's cells are pauses and the gaps between harmonics, where only noise is left.
 _FLOOR_SHARE = 0.2
 _FLOOR_TO_MEAN = -1 / math.log(1 - _FLOOR_SHARE)  # noise power in one cell is exponentially distributed
-_CLIFF_DB = 18
-_CLIFF_BANDS = 4
-_EMPTY_DBFS = -78
+_CLIFF_RATIO = 10 ** (18 / 10)
+_CLIFF_BANDS, _LOWEST_CLIFF = 4, 11  # how wide it may be, and how many bands lie under it at least
+_EMPTY_POWER = 10 ** (-78 / 10)
 _BLACKMAN_POWER = 0.3046
 _ONE_TONE_RATIO = 1.5
 
@@ -31,10 +33,43 @@ def _window(length: int) -> Samples:
     return np.asarray(np.blackman(length) * length**0.5, np.float32)
 
 
-@lru_cache(maxsize=8)
-def _moments(bins: int) -> Samples:
-    """Sums a spectrum, and sums it weighted by frequency."""
-    return np.vander(np.arange(1, bins + 1), 2, increasing=True).astype(np.float32)
+@compiled("i8(f4[:, ::1])", IN_ANY_ORDER)
+def _find_loudest(piece: Samples) -> int:
+    loudest, most = 0, 0.0
+    for channel in range(piece.shape[1]):
+        energy = 0.0
+        for at in range(len(piece)):
+            energy += piece[at, channel] ** 2
+        if energy > most:
+            loudest, most = channel, energy
+    return loudest
+
+
+def loudest_channel(piece: Samples) -> Samples:
+    return np.ascontiguousarray(piece[:, _find_loudest(piece) if piece.shape[1] > 1 else 0])
+
+
+@compiled("f4[:, ::1](f4[::1], i8, f4[::1])", releases_gil=False)
+def _spread_frames(mono: Samples, count: int, window: Samples) -> Samples:
+    frames, step = np.empty((count, len(window)), np.float32), (len(mono) - len(window)) // (count - 1)
+    for frame in range(count):
+        part = mono[frame * step :]
+        for at in range(len(window)):
+            frames[frame, at] = part[at] * window[at]
+    return frames
+
+
+@compiled("f4[:, ::1](c8[:, ::1])", IN_ANY_ORDER, releases_gil=False)
+def _audible_powers(spectra: NDArray[np.complex64]) -> Samples:
+    """Without 0 Hz. Digital silence is padding or a gate, and says nothing about the noise under the voice."""
+    power, kept = np.zeros((len(spectra), spectra.shape[1] - 1), np.float32), 0
+    for frame in range(len(spectra)):
+        own, cells, total = spectra[frame, 3:], power[kept, 2:], np.float32(0)  # an offset leaks into the first two
+        for at in range(len(own)):
+            cells[at] = own[at].real ** 2 + own[at].imag ** 2
+            total += cells[at]
+        kept += int(total > 1e-9)
+    return power[:kept]
 
 
 def _spectra(mono: Samples, length: int) -> Samples:
@@ -42,25 +77,70 @@ def _spectra(mono: Samples, length: int) -> Samples:
     count = min(_FRAMES_PER_PIECE, 2 * len(mono) // length - 1)
     if count < _FEWEST_FRAMES:
         return np.zeros((0, length // 2), np.float32)
-    step = (len(mono) - length) // (count - 1)
-    frames = np.ndarray((count, length), np.float32, mono, 0, (step * 4, 4))
-    spectrum = np.fft.rfft(frames * _window(length), norm="ortho")[:, 1:]
-    power: Samples = (spectrum.real**2 + spectrum.imag**2).astype(np.float32, copy=False)
-    power[:, :2] = 0  # a DC offset leaks into these bins, and is no signal
-    # Digital silence is padding or a gate, and says nothing about the noise under the voice.
-    return power.compress(power.sum(axis=1) > 1e-9, axis=0)
+    spectra = np.fft.rfft(_spread_frames(mono, count, _window(length)), norm="ortho")
+    return _audible_powers(spectra.astype(np.complex64, copy=False))
 
 
-def _sorted_bands(power: Samples) -> Samples:
-    cells = power.reshape(len(power), _BANDS, -1).transpose(1, 0, 2).reshape(_BANDS, -1)
+@compiled("Tuple((f4[:, ::1], f8[::1]))(f4[:, ::1])", IN_ANY_ORDER, releases_gil=False)
+def _by_band(power: Samples) -> tuple[Samples, Floats]:
+    """The cells of each band in a row, and their means."""
+    width = power.shape[1] // _BANDS
+    cells, means = np.empty((_BANDS, len(power) * width), np.float32), np.empty(_BANDS)
+    for band in range(_BANDS):
+        own, total = cells[band], np.float32(0)
+        for frame in range(len(power)):
+            for at in range(width):  # an unsigned index needs no test for counting from the end
+                own[np.uint64(frame * width + at)] = power[frame, np.uint64(band * width + at)]
+        for at in range(len(own)):
+            total += own[at]
+        means[band] = total / len(own) + 1e-20
+    return cells, means
+
+
+def _sorted_bands(power: Samples) -> tuple[Samples, Floats]:
+    cells, means = _by_band(power)
     cells.sort(axis=1)
-    return cells
+    return cells, means
 
 
-def _snr(cells: Samples, means: Samples) -> float:
-    floors = cells[:, int(cells.shape[1] * _FLOOR_SHARE)] + 1e-20
-    noise = float(np.minimum(floors * _FLOOR_TO_MEAN, means).sum())
-    return 10 * math.log10(max(float(means.sum()) - noise, noise / 100) / noise)
+@compiled("f8(f4[:, ::1], f8[::1])", releases_gil=False)
+def _snr(cells: Samples, means: Floats) -> float:
+    total = noise = 0.0
+    for band in range(_BANDS):
+        floor = cells[band, int(cells.shape[1] * _FLOOR_SHARE)] + 1e-20
+        total, noise = total + means[band], noise + min(floor * _FLOOR_TO_MEAN, means[band])
+    return 10 * math.log10(max(total - noise, noise / 100) / noise)
+
+
+@compiled("i8(f4[:, ::1], f8[::1], f8)", releases_gil=False)
+def _bands_under_cliff(cells: Samples, means: Floats, emptiness: float) -> int:
+    """0 if there is none. A resampler's cliff takes the noise with it, and leaves only `emptiness` above.
+
+    The last harmonic of a clean tone leaves the median level, and that of a voice leaves the room's noise.
+    """
+    medians, above = cells[:, cells.shape[1] // 2], max(means[-1], means[-2])
+    for count in range(_BANDS - _CLIFF_BANDS - 2, _LOWEST_CLIFF - 1, -1):
+        above = max(above, means[count + _CLIFF_BANDS - 1])
+        below = min(medians[count - 3], medians[count - 2], medians[count - 1]) + 1e-20
+        if above < emptiness and below >= above * _CLIFF_RATIO:
+            return count
+    return 0
+
+
+@compiled("b1(f4[:, ::1])", IN_ANY_ORDER, releases_gil=False)
+def _is_one_tone(power: Samples) -> bool:
+    totals, moments, loudest = np.zeros(len(power)), np.zeros(len(power)), 0.0
+    for frame in range(len(power)):
+        total = moment = np.float32(0)
+        for at in range(power.shape[1]):
+            total, moment = total + power[frame, at], moment + power[frame, at] * np.float32(at + 1)
+        totals[frame], moments[frame], loudest = total, moment, max(loudest, float(total))
+    count, lowest, highest = 0, math.inf, 0.0
+    for frame in range(len(power)):
+        if totals[frame] > loudest / 100:
+            centre = moments[frame] / totals[frame]
+            count, lowest, highest = count + 1, min(lowest, centre), max(highest, centre)
+    return count < _FEWEST_FRAMES or highest < _ONE_TONE_RATIO * lowest
 
 
 class SpectrumMeter:
@@ -84,29 +164,18 @@ class SpectrumMeter:
         """The signal-to-noise ratio in dB, and the frequency at which the spectrum falls off a cliff."""
         if sum(map(len, self.spectra)) < _FEWEST_FRAMES:
             return None, None
-        cells = _sorted_bands(np.concatenate(self.spectra))
-        means = cells.mean(axis=1) + 1e-20
+        cells, means = _sorted_bands(self._power())
         # Each estimate takes part of a clean voice for noise at times, so the better one counts.
         snr = max(_snr(cells, means), snr_by_pauses)
         # A bass voice's harmonics lie too close to show gaps in a short frame, so longer ones are tried too.
         if snr < _RECHECK_UNDER_DB and len(longer := _spectra(self.first, 4 * self.length)) >= _FEWEST_FRAMES:
-            finer = _sorted_bands(longer)
-            snr = max(snr, _snr(finer, finer.mean(axis=1) + 1e-20))
-        return snr, self._cutoff(10 * np.log10(cells[:, cells.shape[1] // 2] + 1e-20), 10 * np.log10(means))
+            snr = max(snr, _snr(*_sorted_bands(longer)))
+        bands = _bands_under_cliff(cells, means, _BLACKMAN_POWER * self.length * _EMPTY_POWER)
+        return snr, bands * self.rate / 2 / _BANDS or None
 
     def is_one_tone(self) -> bool:
         """Whether the spectrum's centre stays where it is, in the louder frames."""
-        frames = (np.concatenate(self.spectra) @ _moments(self.length // 2)).tolist()
-        loudest = max((total for total, _ in frames), default=0)
-        centres = [moment / total for total, moment in frames if total > loudest / 100]
-        return len(centres) < _FEWEST_FRAMES or max(centres) < _ONE_TONE_RATIO * min(centres)
+        return _is_one_tone(self._power())
 
-    def _cutoff(self, median: Samples, mean: Samples) -> float | None:
-        """A resampler's cliff takes the noise with it. The last harmonic of a clean tone leaves the median level."""
-        highest_above = np.maximum.accumulate(mean[::-1])[::-1]
-        below = np.minimum(np.minimum(median[:-2], median[1:-1]), median[2:])[: -_CLIFF_BANDS - 2]
-        drops = below - highest_above[2 + _CLIFF_BANDS : -2]
-        # Above a resampler's cliff there is only rounding noise. Above a voice's last harmonic there is the room's.
-        emptiness = 10 * math.log10(_BLACKMAN_POWER * self.length) + _EMPTY_DBFS
-        steep = np.flatnonzero(((drops >= _CLIFF_DB) & (highest_above[2 + _CLIFF_BANDS : -2] < emptiness))[8:])
-        return float((steep[-1] + 8 + 3) * self.rate / 2 / _BANDS) if len(steep) else None
+    def _power(self) -> Samples:
+        return np.concatenate(self.spectra) if self.spectra[1:] else self.spectra[0]

@@ -17,8 +17,7 @@ def probe_file(path: str) -> dict[str, Any]:
 
 def probe_folder(folder: str, suffix: str) -> dict[str, Any]:
     try:
-        with os.scandir(folder) as entries:
-            return {"has": any(suffix in entry.name.lower() for entry in entries)}
+        return {"has": suffix in "/".join(os.listdir(folder)).lower()}
     except (OSError, ValueError):
         return {"has": True}  # a folder can be closed to listing, and still let its files be opened
 
