@@ -20,14 +20,14 @@ def speech():
     return np.concatenate([soundfile.read(SAMPLE / "wavs" / f"clip{number:02d}.wav")[0] for number in _CLEAN])
 
 
-def write_set(folder, name, rows):
+def write_set(folder, name, rows, val="val"):
     """`rows` gives (path, text). Returns the config."""
     with (folder / f"{name}.txt").open("w", encoding="utf-8") as file:
         file.writelines(f"{path}|{text}\n" for path, text in rows)
     config = json.loads((SAMPLE / "config.json").read_text())
     del config["max_text_len"]
     config["train"]["batch_size"] = 64
-    config["data"] |= {"training_files": f"{name}.txt", "validation_files": "val.txt"}
+    config["data"] |= {"training_files": f"{name}.txt", "validation_files": f"{val}.txt"}
     (folder / f"{name}.json").write_text(json.dumps(config))
 
 
@@ -58,8 +58,9 @@ def make_million(folder, rows):
             (folder / f"links/{index // 10_000:03d}").mkdir(parents=True)
         linked.append((f"links/{index // 10_000:03d}/{index:07d}.wav", text))
         os.link(folder / source, folder / linked[-1][0])
-    write_set(folder, "tenth", linked[:100_000])
-    write_set(folder, "million", linked)
+    (folder / "large").mkdir()  # a scan reads the lists beside its own, to tell which clips are in none
+    write_set(folder, "large/tenth", linked[:100_000])
+    write_set(folder, "large/million", linked)
 
 
 def write_recording(path, seconds):
@@ -148,6 +149,35 @@ def make_shards(folder, shards=4, clips=1000):
     tts_datacheck.fix(top / "loose", to="huggingface", out=top / "out").target.rename(top / "parquet")
 
 
+def make_tenfold(folder):
+    """131,000 clips, in a folder of their own for Lhotse."""
+    (folder / "tenfold").mkdir()
+    rows = [line.split("|") for line in (folder / "full.txt").read_text("utf-8").splitlines()]
+    linked = [(f"tenfold/{index}.wav", *row) for index, row in zip(range(10 * CLIPS), cycle(rows))]
+    for path, source, _ in linked:
+        os.link(folder / source, folder / path)
+    write_set(folder, "large/tenfold", ((path, text) for path, _, text in linked))
+
+
+def make_forms(folder, clips):
+    """The first clips as FLAC, as MP3, in stereo at 48 kHz, and with hum in every tenth."""
+    rows = [line.split("|") for line in (folder / "full.txt").read_text("utf-8").splitlines()[:clips]]
+    for form, suffix in (("flac", "flac"), ("mp3", "mp3"), ("stereo", "wav"), ("hum", "wav")):
+        name = f"{form}-{clips}"
+        (folder / name).mkdir()
+        for index, (path, _) in enumerate(rows):
+            clip, rate = soundfile.read(folder / path)[0], {"stereo": 48000, "hum": RATE}.get(form, 44100)
+            clip = soxr.resample(clip, RATE, rate).clip(-1, 1)
+            if form == "hum" and index % 10 == 0:
+                clip += 0.01 * np.sin(2 * np.pi * 50 * np.outer(np.arange(len(clip)) / rate, (1, 2, 3))).sum(axis=1)
+            soundfile.write(
+                folder / f"{name}/{index}.{suffix}", np.c_[clip, clip / 2] if form == "stereo" else clip, rate
+            )
+        listed = [(f"{name}/{index}.{suffix}", text) for index, (_, text) in enumerate(rows)]
+        write_set(folder, f"{name}-val", listed[-4:])
+        write_set(folder, name, listed[:-4], f"{name}-val")
+
+
 def make_all(folder):
     if not (folder / "complete").exists():
         rows = make_corpus(folder)
@@ -163,3 +193,7 @@ def make_all(folder):
         make_rounds(folder)
     if not (folder / "shards").exists():
         make_shards(folder)
+    if not (folder / "tenfold").exists():
+        make_tenfold(folder)
+        for clips in (100, 1000):
+            make_forms(folder, clips)

@@ -18,11 +18,12 @@ def clips(listed):
 
 def each_clip(listed, model, beam_size):
     """A beam of 5 is the library's default. It is told the language, which spares it a pass."""
+    from drafts import read  # its own reader fails with PyAV 19
     from faster_whisper import WhisperModel
 
     whisper = WhisperModel(model, device="cpu", compute_type="int8", cpu_threads=os.cpu_count())
     for clip in clips(Path(listed)):
-        list(whisper.transcribe(clip, language="en", beam_size=int(beam_size))[0])
+        list(whisper.transcribe(read(clip), language="en", beam_size=int(beam_size))[0])
 
 
 def measure(*command):

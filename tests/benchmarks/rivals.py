@@ -1,5 +1,6 @@
 """What datacheck is measured against or inside, each as a process of its own: rivals.py NAME [ARGUMENT...]."""
 
+import functools
 import json
 import os
 import shutil
@@ -8,23 +9,58 @@ import tempfile
 import time
 
 
-def lhotse():
+def lhotse(folder):
     from lhotse import RecordingSet, validate
 
-    validate(RecordingSet.from_dir("wavs", "*.wav"))
+    validate(RecordingSet.from_dir(folder, "*.wav"))
 
 
 def loudness_loop(*lists):
     import pyloudnorm
     import soundfile
 
-    results, meter = {}, pyloudnorm.Meter(22050)
+    results, meter_at = {}, functools.cache(pyloudnorm.Meter)
     for name in lists:
         with open(name, encoding="utf-8") as file:
             for path in (line.split("|")[0] for line in file):
-                results[path] = meter.integrated_loudness(soundfile.read(path)[0])
+                samples, rate = soundfile.read(path)
+                results[path] = meter_at(rate).integrated_loudness(samples)
     with open("loudness.json", "w") as file:
         json.dump(results, file)
+
+
+def python_scan(config):
+    import tts_datacheck
+
+    tts_datacheck.scan(config=config, out="datacheck-out")
+
+
+def on_each(folder, *command):
+    """A program for each file, on all cores. In its `command`, IN stands for the file and OUT for a new WAV."""
+    import subprocess
+    from concurrent.futures import ThreadPoolExecutor
+
+    def run(name):
+        paths = {"IN": f"{folder}/{name}", "OUT": f"datacheck-out/{name}.wav"}
+        subprocess.run([paths.get(word, word) for word in command], check=True, capture_output=True)
+
+    os.mkdir("datacheck-out")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(run, os.listdir(folder)))
+
+
+def app_scan(config):
+    """Prints the seconds from opening a set in the running app until its verdict is shown."""
+    from tests.serving import App
+
+    with tempfile.TemporaryDirectory(dir=".") as home:
+        running, start = App(home), time.perf_counter()
+        try:
+            here = running.open(os.path.abspath(config.replace(".json", ".txt")), config=os.path.abspath(config))
+            assert running.request(f"{here}/check").status == 200
+            print(time.perf_counter() - start)
+        finally:
+            running.kill()
 
 
 def slow_storage(*arguments):

@@ -14,46 +14,16 @@ import sysconfig
 import time
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-RIVAL = (sys.executable, HERE / "rivals.py")
-DATACHECK = (sys.executable, "-m", "tts_datacheck")
-ROUNDS = 3
+import features
+from timing import DATACHECK, HERE, LHOTSE, RIVAL, earlier, measure, scan, side_by_side
+
 SIZES = (1, 10)
 
 
-def measure(command):
-    """Wall seconds and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):  # 1 stands for findings
-        raise SystemExit(f"Failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-
-
-def side_by_side(commands, rounds=ROUNDS, cached=False):
-    """The median of interleaved rounds."""
-    runs = {name: [] for name in commands}
-    for _ in range(rounds):
-        for name, command in commands.items():
-            if not cached:
-                shutil.rmtree("datacheck-out", ignore_errors=True)
-            runs[name].append(measure(command))
-    medians = [statistics.median(seconds for seconds, _ in results) for results in runs.values()]
-    for (name, results), median in zip(runs.items(), medians, strict=True):
-        print(
-            f"  {name:<34}{median:7.2f} s {max(size for _, size in results):7.0f} MB {median / medians[0]:6.2f}x",
-            flush=True,
-        )
-    return medians
-
-
-def scan(name, *flags):
-    return (*DATACHECK, "scan", "--config", f"{name}.json", *flags)
-
-
 def quick():
-    side_by_side({"--quick, 13,100 clips": scan("full", "--quick"), "Lhotse": (*RIVAL, "lhotse")}, rounds=5)
+    for name, clips, folder in (("full", "13,100", "wavs"), ("large/tenfold", "131,000", "tenfold")):
+        command = scan(name, "--quick")
+        side_by_side({f"--quick, {clips} clips": command, **earlier(command), "Lhotse": (*LHOTSE, folder)})
 
 
 def full():
@@ -61,6 +31,8 @@ def full():
         side_by_side(
             {
                 f"full scan, {clips} clips": scan(name),
+                "from Python": (*RIVAL, "python_scan", f"{name}.json"),
+                **earlier(scan(name)),
                 "soundfile + pyloudnorm": (*RIVAL, "loudness_loop", f"{name}.txt", "val.txt"),
             }
         )
@@ -94,7 +66,10 @@ def latency():
 
 def million():
     side_by_side(
-        {"--quick, 100,000 rows": scan("tenth", "--quick"), "--quick, 1,000,000 rows": scan("million", "--quick")}
+        {
+            "--quick, 100,000 rows": scan("large/tenth", "--quick"),
+            "--quick, 1,000,000 rows": scan("large/million", "--quick"),
+        }
     )
     print(f"  report: {os.path.getsize('datacheck-out/report.html') / 1e6:.1f} MB")
 
@@ -170,7 +145,7 @@ def waste():
     from tts_datacheck.route.samplers import Buckets, length_counts
     from tts_datacheck.trainers.shared.buckets import VITS_BOUNDARIES
 
-    rows = tts_datacheck.scan(config="million.json", quick=True).rows
+    rows = tts_datacheck.scan(config="large/million.json", quick=True).rows
     start = time.perf_counter()
     best_boundaries(length_counts(rows), VITS_BOUNDARIES, 32, 64, 4)
     print(f"  --rebucket, 1,000,000 rows: {time.perf_counter() - start:.2f} s")
@@ -187,7 +162,7 @@ def waste():
 
 
 # `full` and `waste` load data into this process, whose size its children would inherit as their peak.
-PARTS = (quick, shards, rescan, latency, million, long, dask, config, scaling, rebuild, full, waste)
+PARTS = (quick, shards, rescan, latency, million, long, dask, config, scaling, rebuild, *features.PARTS, full, waste)
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
