@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 from tests.builders import SAMPLE, scan_with_values, speech, write
 from tts_datacheck.app import forms
@@ -91,3 +92,9 @@ def test_the_headline_counts_the_same_seconds_as_the_list_does(vits, datacheck):
     vits.write([*vits.rows, vits.rows[0]])
     text = datacheck(*SCAN).text
     assert re.search(r"of ([\d.]+ s) are good", text)[1] == re.search(r"listed \(([\d.]+ s)\)", text)[1]
+
+
+def test_what_was_not_checked_in_both_lists_is_said_once(vits, datacheck):
+    for path in Path("wavs").iterdir():
+        soundfile.write(path, speech(), 22050, "PCM_24")
+    assert datacheck(*SCAN, "--trainer", "vits").text.count("Whether 24-bit") == 1
