@@ -1,6 +1,7 @@
 """Piper, beyond its recorded cases."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -93,7 +94,8 @@ def test_the_older_preprocessing_gets_the_flags_that_it_needs(line, workers, rul
 def test_a_list_that_names_no_trainer_says_what_each_would_do(datacheck):
     write_list("wavs/c{number}.wav,{text}")
     assert "crash" not in datacheck("scan", "metadata.csv").text
-    assert "--trainer piper: Piper 1.8.0 will crash: " in datacheck("scan", "metadata.csv", "--verbose").text
+    verbose = datacheck("scan", "metadata.csv", "--verbose").text
+    assert re.search(r"--trainer piper: Piper 1\.8\.0 will crash: [^.]+\. Columns are separated by", verbose)
     assert "by |" in datacheck("fix").text.partition("Done:")[2]
     write_list()
     piper = next(item for item in tts_datacheck.scan("metadata.csv").candidates if item.trainer == "piper")
