@@ -90,6 +90,22 @@ def report_cure(name, clips, plant):
     print(f"  {(after <= -35).sum()} end 35 dB down or more, and {(after > np.array(before) + 1).sum()} are worse")
 
 
+def as_a_word(voice):
+    """Its loudest half second, between two short pauses."""
+    length = RATE // 2
+    word = voice[int(np.argmax(signal.fftconvolve(voice**2, np.ones(length), "valid"))) :][:length]
+    word = np.pad(word * signal.windows.tukey(length, 0.15), RATE // 12)
+    return word + under(RANDOM.normal(size=len(word)), word, 46)
+
+
+def report_words(clips):
+    words = [(speaker, as_a_word(voice)) for speaker, voice in clips]
+    for rule, plant in (("hum", hummed), ("rumble", rumbling)):
+        sets = (words, [(speaker, plant(word)) for speaker, word in words])
+        false, found = (len(flagged(tts_datacheck.scan(write_set(own)), rule)) for own in sets)
+        print(f"In words of 0.7 s, {rule} is found in {found} of {len(words)}, and in {false} without it")
+
+
 def report_voices(name, rule, clips):
     print(f"{name}: {len(flagged(tts_datacheck.scan(write_set(clips), listen=True), rule))} of {len(clips)} {rule}")
 
@@ -101,6 +117,7 @@ def main(speech, music=None):
     faulty = set().union(*(flagged(own, rule) for rule in ("hum", "rumble", "clipping", "dc-offset")))
     print(f"{len(faulty)} of {len(clips)} clips have one of these faults as they are")
     clean = [clip for number, clip in enumerate(clips) if number not in faulty]
+    report_words(clean)
     report_cure("Nothing planted", clean, lambda voice: voice)
     report_cure("Hum", clean, hummed)
     report_cure("Hum that drifts by 0.1 Hz", clean, lambda voice: hummed(voice, 0.1))

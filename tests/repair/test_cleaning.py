@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 import tts_datacheck
 from tests.builders import RATE, lines_of, tree, write
@@ -76,10 +77,37 @@ def test_an_ignored_rule_cleans_nothing():
     assert cures_of(cleaned(hummed(CLIP) + 0.05, ignore="hum")[1]) == [(4, "dc-offset")]
 
 
-def test_a_clip_too_short_for_the_scan_loses_the_hum_of_its_sitting():
-    short = CLIP[: RATE * 9 // 10]
-    repair = tts_datacheck.fix(listed([*map(hummed, CLIPS[:2]), hummed(short)]), trainer="generic", clean=True)
+def test_a_single_word_is_flagged_and_cleaned():
+    repair = cleaned(hummed(CLIP[: RATE * 6 // 10]))[1]
+    assert (lines_of(repair.before, "hum"), cures_of(repair)) == ([4], [(4, "hum")])
+
+
+def test_a_clip_whose_hum_the_scan_misses_loses_that_of_its_sitting():
+    time = np.arange(RATE * 9 // 10) / RATE
+    no_pause = song(2, 330)[RATE // 2 :][: len(time)]
+    buzzing = under(np.sin(2 * np.pi * 100 * time) + np.sin(2 * np.pi * 200 * time), 20, no_pause)
+    repair = tts_datacheck.fix(listed([*map(hummed, CLIPS[:2]), buzzing]), trainer="generic", clean=True)
     assert (lines_of(repair.before, "hum"), [line for line, _ in cures_of(repair)]) == ([2, 3], [2, 3, 4])
+
+
+def test_clips_too_short_to_judge_are_named_as_not_checked():
+    scan = tts_datacheck.scan(listed([CLIP, CLIP[: RATE * 6 // 10], CLIP[: RATE * 3 // 10]]), trainer="generic")
+    assert scan.not_checked[-2:] == ("Noise in 2 clips under 0.7 s", "Hum and rumble in 1 clip under 0.4 s")
+
+
+@pytest.mark.parametrize("rate", [16_000, 24_000, 32_000, 40_000, 48_000])
+def test_resampling_does_not_change_how_noisy_a_clip_is(rate):
+    fan = soxr.resample(soxr.resample(NOISE, RATE, 1000), 1000, RATE)[:RATE]
+    sound = soxr.resample(under(np.resize(fan, RATE), 12, CLIP[:RATE]), RATE, 12_000)
+    for name, own in (("a", 44_100), ("b", rate)):
+        write(f"set/{name}.wav", soxr.resample(sound, 12_000, own), own)
+    one, other = tts_datacheck.scan("set").rows["snr"]
+    assert other == pytest.approx(one, abs=0.6)
+
+
+def test_what_the_scan_calls_silence_is_trimmed_whatever_its_offset():
+    scan = tts_datacheck.fix(listed([np.pad(CLIP / 2, 2 * RATE) + 0.008]), trainer="generic", trim_silence=True)
+    assert (lines_of(scan.before, "long-silence"), lines_of(scan.after, "long-silence")) == ([2], [])
 
 
 def test_held_notes_are_not_taken_for_the_hum_of_their_sitting():

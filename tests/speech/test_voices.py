@@ -58,9 +58,10 @@ def test_without_the_model_it_is_said_to_be_unchecked(monkeypatch):
     )
 
 
-def test_prepare_cuts_where_the_speaker_changes_and_holds_an_overlap_back():
+@pytest.mark.parametrize("listen", [False, True])
+def test_prepare_cuts_where_the_speaker_changes_and_holds_an_overlap_back(listen):
     parts = record("talk.wav", said(2), said(3, MAN), said(4), room(2), both_at_once(), pause=0.2)
-    result = tts_datacheck.prepare("talk.wav", trainer="rvc", listen=True)
+    result = tts_datacheck.prepare("talk.wav", trainer="rvc", listen=listen)
     held = [
         [at for at, part in enumerate(parts) if clip.start < (part.start + part.end) / 2 < clip.end]
         for clip in result.clips

@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from tts_datacheck.audio.compiling import alone_at_first
 from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.core.messages import Message
 
@@ -15,30 +14,8 @@ from tts_datacheck.core.messages import Message
 Transform = Callable[[Track], Track]  # says what it did, if anything, by `Track.with_change`
 Splitter = Callable[[Track], list[Track]]
 
-_SILENCE_DB = 40
-_MARGIN_SECONDS = 0.1
 # A decoder's reconstruction overshoots the samples a little, so normalising stops at -1 dB.
 _LOUDEST_PEAK = 10 ** (-1 / 20)
-
-
-def trim(track: Track) -> Track:
-    """As `librosa.effects.trim` does it, which needs the whole signal at once."""
-    frame, hop = track.rate // 25, track.rate // 100
-    size, padded = Track.BLOCK // hop * hop, track.length + frame // 2 * 2
-    spans = ((start, min(start + size - hop + frame, padded)) for start in range(0, padded - frame + 1, size))
-    with alone_at_first("trim"):
-        import librosa
-
-        blocks = (track.read(start - frame // 2, end - frame // 2) for start, end in spans)
-        levels = [librosa.feature.rms(y=block, frame_length=frame, hop_length=hop, center=False)[0] for block in blocks]
-        decibels = librosa.amplitude_to_db(np.concatenate(levels), ref=np.max, top_db=None)
-    loud, margin = np.flatnonzero(decibels > -_SILENCE_DB), int(_MARGIN_SECONDS * track.rate)
-    start, end = max(int(loud[0]) * hop - margin, 0), min((int(loud[-1]) + 1) * hop + margin, track.length)
-    trimmed = track.length - (end - start)
-    if trimmed <= margin:
-        return track
-    change = Message("{seconds:.2f} s of silence trimmed", seconds=trimmed / track.rate)
-    return track.cut(start, end).with_change(change)
 
 
 def normalize(track: Track, lufs: float) -> Track:

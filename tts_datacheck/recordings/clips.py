@@ -165,7 +165,7 @@ class Cutter:
     def _made_from(self) -> tuple[str, str]:
         options = self.loader.prober.options
         way: tuple[object, ...] = (self.recipe.hears_speech, options.language, options.model, options.encoding)
-        way += ("voices unheard",) if self.recipe.hears_speech and not self._hears_voices else ()
+        way += (self._hears_voices,) if self._hears_voices != self.recipe.hears_speech else ()  # older marks stay
         scripts = [(path.name, storage.digest(path)) for path in self.source.scripts]
         return self.fingerprint, _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
 
@@ -184,7 +184,7 @@ class Cutter:
     @property
     def wants_voices(self) -> bool:
         ignored = (*self.loader.prober.options.ignore, *self.preferences.ignore)
-        return self.recipe.hears_speech and acoustics.two_voices.name not in ignored
+        return acoustics.two_voices.name not in ignored
 
     @property
     def _hears_voices(self) -> bool:

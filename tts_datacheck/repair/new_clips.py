@@ -26,10 +26,11 @@ _SILENCE_WORTH_TRIMMING = 0.2
 def choose_transforms(options: FixOptions) -> dict["Transform", pl.Expr]:
     """Those that the user asked for, in the order in which they run, each with the rows that it may change."""
     from tts_datacheck.audio import transforms
+    from tts_datacheck.repair.trimming import trim
 
     chosen: dict[Transform, pl.Expr] = {}
     if options.trim_silence:
-        chosen[transforms.trim] = pl.max_horizontal("leading_silence", "trailing_silence") > _SILENCE_WORTH_TRIMMING
+        chosen[trim] = pl.max_horizontal("leading_silence", "trailing_silence") > _SILENCE_WORTH_TRIMMING
     if (lufs := options.normalize_loudness) is not None:
         chosen[partial(transforms.normalize, lufs=float(lufs))] = (pl.col("loudness") - lufs).abs() > 0.1
     return chosen

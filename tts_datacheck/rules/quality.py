@@ -16,6 +16,7 @@ Why the thresholds are what they are:
 import polars as pl
 
 from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.limits import SHORTEST_FOR_NOISE
 from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.rules.audio import SILENT
 from tts_datacheck.rules.registry import AnyRule, Thresholds, rule
@@ -155,7 +156,7 @@ def noisy(limits: Thresholds) -> Check:
 def _least_snr(limits: Thresholds) -> pl.Expr:
     """A short clip may have no pause, and then its consonants pass for noise."""
     seconds = pl.col("seconds")
-    return pl.when(seconds >= 1.5).then(limits["snr_db"]).when(seconds >= 0.7).then(limits["snr_db"] - 3)
+    return pl.when(seconds >= 1.5).then(limits["snr_db"]).when(seconds >= SHORTEST_FOR_NOISE).then(limits["snr_db"] - 3)
 
 
 @rule(thresholds={"hum_db": 23.0})

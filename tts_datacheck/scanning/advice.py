@@ -6,8 +6,11 @@ from functools import partial
 
 import polars as pl
 
-from tts_datacheck.core.columns import PITCH
-from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import PITCH, USED
+from tts_datacheck.core.limits import SHORTEST_FOR_HUM, SHORTEST_FOR_NOISE
+from tts_datacheck.core.messages import Message
+from tts_datacheck.core.results import TRAIN, VALIDATION, Scan
 from tts_datacheck.language.phonemes import Need, find_rare_sounds
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
@@ -67,6 +70,17 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
         yield lambda state: _check_balance(state, limits)
         yield lambda state: _check_rare_symbols(state, limits)
         yield lambda state: _check_rare_sounds(state, setup, limits)
+
+
+def name_too_short(scan: Scan, setup: Setup) -> Iterator[str]:
+    """What was not checked in the clips that train. It is all advice, so the verdict stays certain."""
+    heard = scan.rows.select(pl.col("seconds").filter(USED, is_speech(setup), pl.col("peak") > 0))["seconds"]
+    for template, seconds, rules in (
+        ("Noise in {clips} under {seconds:g} s", SHORTEST_FOR_NOISE, (quality.noisy,)),
+        ("Hum and rumble in {clips} under {seconds:g} s", SHORTEST_FOR_HUM, (quality.hum, quality.rumble)),
+    ):
+        if (count := int((heard < seconds).sum())) and any(rule.name not in scan.ignored for rule in rules):
+            yield Message(template, clips=words.count(count, "clip"), seconds=seconds)
 
 
 def _acoustic_steps(rows: pl.DataFrame, setup: Setup, limits: Thresholds) -> Iterator[Step]:

@@ -17,7 +17,7 @@ from tts_datacheck.measure.runner import SECONDS, Prober
 from tts_datacheck.project.record import Project
 from tts_datacheck.route.walk import Step, Walk, skipped_by_quick, stops, walk, warns
 from tts_datacheck.rules import acoustics, batches, require_known, splits
-from tts_datacheck.scanning.advice import advice_steps, phonemiser_of, speaker_table, with_comparisons
+from tts_datacheck.scanning.advice import advice_steps, name_too_short, phonemiser_of, speaker_table, with_comparisons
 from tts_datacheck.scanning.certainty import with_certainty
 from tts_datacheck.scanning.discover import Found, discover
 from tts_datacheck.scanning.enough import measure_amount
@@ -118,6 +118,7 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     result = _fail_if_empty(with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks), setup)
     if with_advice:
         result = listened.add_to(replace(result, enough=measure_amount(result, setup)))
+        result = replace(result, not_checked=(*result.not_checked, *name_too_short(result, setup)))
     return Prediction(setup, result, context.config)
 
 

@@ -144,6 +144,10 @@ class LevelMeter:
         edges = {"start_level": (self.head - offset).ravel(), "end_level": (self.tail - offset).ravel()}
         return {name: 10 * math.log10(_sums(edge)[1] / edge.size / loud + 1e-12) for name, edge in edges.items()}
 
+    def silent_frames(self) -> tuple[int, int]:
+        """Before the sound, and after it."""
+        return _find_silences(self.power, float(self.audible[-1]), np.empty(0, np.uint8))[:2]
+
     def _silences(self) -> dict[str, Any]:
         envelope = np.empty(_ENVELOPE_POINTS, np.uint8)
         frames = _find_silences(self.power, float(self.audible[-1]), envelope)
@@ -152,8 +156,13 @@ class LevelMeter:
         return seconds | {"envelope": envelope.tobytes().translate(_HEX_DIGITS).decode()}
 
 
-def share_clipped(track: Track) -> float:
+def measure_levels(track: Track) -> LevelMeter:
     meter = LevelMeter(track.rate, 1 / 32768)
-    for block in track.blocks():
+    for block in track.blocks(meter.frame):
         meter.add(block[:, None])
+    return meter
+
+
+def share_clipped(track: Track) -> float:
+    meter = measure_levels(track)
     return meter.clipped / max(meter.count, 1)

@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 from tts_datacheck.audio.compiling import IN_ANY_ORDER, compiled
 from tts_datacheck.audio.decode import Floats, Samples
 
-_FRAME_LENGTHS = {11_999: 512, 24_000: 1024}  # by the highest rate
+# Frames last as long, and bands are as wide, at every rate. Otherwise resampling would change a clip's figures.
+_FRAME_SECONDS, _FRAME_STEP = 0.047, 128  # lengths that are multiples of the step transform quickly
+_BAND_BINS, _LONGER = 8, 4
 _FRAMES_PER_PIECE = 24
 _FEWEST_FRAMES, _MOST_FRAMES = 4, 480
 _RECHECK_UNDER_DB = 22
-_BANDS = 64
 # The quietest fifth of a band's cells are pauses and the gaps between harmonics, where only noise is left.
 _FLOOR_SHARE = 0.2
 _FLOOR_TO_MEAN = -1 / math.log(1 - _FLOOR_SHARE)  # noise power in one cell is exponentially distributed
 _CLIFF_RATIO = 10 ** (18 / 10)
-_CLIFF_BANDS, _LOWEST_CLIFF = 4, 11  # how wide it may be, and how many bands lie under it at least
+_CLIFF_SHARE, _LOWEST_CLIFF = 1 / 16, 1 / 6  # of the spectrum: how wide it may be, and what lies under it at least
 _EMPTY_POWER = 10 ** (-78 / 10)
 _BLACKMAN_POWER = 0.3046
 _ONE_TONE_RATIO = 1.5
@@ -81,12 +82,12 @@ def _spectra(mono: Samples, length: int) -> Samples:
     return _audible_powers(spectra.astype(np.complex64, copy=False))
 
 
-@compiled("Tuple((f4[:, ::1], f8[::1]))(f4[:, ::1])", IN_ANY_ORDER, releases_gil=False)
-def _by_band(power: Samples) -> tuple[Samples, Floats]:
+@compiled("Tuple((f4[:, ::1], f8[::1]))(f4[:, ::1], i8)", IN_ANY_ORDER, releases_gil=False)
+def _by_band(power: Samples, width: int) -> tuple[Samples, Floats]:
     """The cells of each band in a row, and their means."""
-    width = power.shape[1] // _BANDS
-    cells, means = np.empty((_BANDS, len(power) * width), np.float32), np.empty(_BANDS)
-    for band in range(_BANDS):
+    bands = power.shape[1] // width
+    cells, means = np.empty((bands, len(power) * width), np.float32), np.empty(bands)
+    for band in range(bands):
         own, total = cells[band], np.float32(0)
         for frame in range(len(power)):
             for at in range(width):  # an unsigned index needs no test for counting from the end
@@ -97,8 +98,8 @@ def _by_band(power: Samples) -> tuple[Samples, Floats]:
     return cells, means
 
 
-def _sorted_bands(power: Samples) -> tuple[Samples, Floats]:
-    cells, means = _by_band(power)
+def _sorted_bands(power: Samples, width: int) -> tuple[Samples, Floats]:
+    cells, means = _by_band(power, width)
     cells.sort(axis=1)
     return cells, means
 
@@ -106,7 +107,7 @@ def _sorted_bands(power: Samples) -> tuple[Samples, Floats]:
 @compiled("f8(f4[:, ::1], f8[::1])", releases_gil=False)
 def _snr(cells: Samples, means: Floats) -> float:
     total = noise = 0.0
-    for band in range(_BANDS):
+    for band in range(len(means)):
         floor = cells[band, int(cells.shape[1] * _FLOOR_SHARE)] + 1e-20
         total, noise = total + means[band], noise + min(floor * _FLOOR_TO_MEAN, means[band])
     return 10 * math.log10(max(total - noise, noise / 100) / noise)
@@ -119,8 +120,9 @@ def _bands_under_cliff(cells: Samples, means: Floats, emptiness: float) -> int:
     The last harmonic of a clean tone leaves the median level, and that of a voice leaves the room's noise.
     """
     medians, above = cells[:, cells.shape[1] // 2], max(means[-1], means[-2])
-    for count in range(_BANDS - _CLIFF_BANDS - 2, _LOWEST_CLIFF - 1, -1):
-        above = max(above, means[count + _CLIFF_BANDS - 1])
+    width = max(round(len(means) * _CLIFF_SHARE), 2)
+    for count in range(len(means) - width - 2, max(int(len(means) * _LOWEST_CLIFF), 2), -1):
+        above = max(above, means[count + width - 1])
         below = min(medians[count - 3], medians[count - 2], medians[count - 1]) + 1e-20
         if above < emptiness and below >= above * _CLIFF_RATIO:
             return count
@@ -146,7 +148,7 @@ def _is_one_tone(power: Samples) -> bool:
 class SpectrumMeter:
     def __init__(self, rate: int) -> None:
         self.rate = rate
-        self.length = next((length for highest, length in _FRAME_LENGTHS.items() if rate <= highest), 2048)
+        self.length = max(round(rate * _FRAME_SECONDS / _FRAME_STEP), 1) * _FRAME_STEP
         self.spectra: list[Samples] = []
         self.first: Samples = np.zeros(0, np.float32)
         self.pieces, self.stride = 0, 1
@@ -164,14 +166,14 @@ class SpectrumMeter:
         """The signal-to-noise ratio in dB, and the frequency at which the spectrum falls off a cliff."""
         if sum(map(len, self.spectra)) < _FEWEST_FRAMES:
             return None, None
-        cells, means = _sorted_bands(self._power())
+        cells, means = _sorted_bands(self._power(), _BAND_BINS)
         # Each estimate takes part of a clean voice for noise at times, so the better one counts.
         snr = max(_snr(cells, means), snr_by_pauses)
         # A bass voice's harmonics lie too close to show gaps in a short frame, so longer ones are tried too.
-        if snr < _RECHECK_UNDER_DB and len(longer := _spectra(self.first, 4 * self.length)) >= _FEWEST_FRAMES:
-            snr = max(snr, _snr(*_sorted_bands(longer)))
+        if snr < _RECHECK_UNDER_DB and len(longer := _spectra(self.first, _LONGER * self.length)) >= _FEWEST_FRAMES:
+            snr = max(snr, _snr(*_sorted_bands(longer, _LONGER * _BAND_BINS)))
         bands = _bands_under_cliff(cells, means, _BLACKMAN_POWER * self.length * _EMPTY_POWER)
-        return snr, bands * self.rate / 2 / _BANDS or None
+        return snr, bands * self.rate / 2 / len(means) or None
 
     def is_one_tone(self) -> bool:
         """Whether the spectrum's centre stays where it is, in the louder frames."""
