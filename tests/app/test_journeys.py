@@ -239,7 +239,8 @@ def test_a_clip_is_heard_before_and_after_cleaning_and_a_slider_keeps_the_best(v
 
     step(page, "Repair")
     expect(page.locator("#repair")).to_contain_text("Took the hum out of 1 clip")
-    expect(page.locator("#minutes-left")).to_contain_text("stay")
+    listed = vits.scan().enough.good.listed_seconds  # as the headline has them
+    expect(page.locator("#minutes-left")).to_contain_text(f"All {listed / 60:.2f} min stay")
     page.locator("#best").fill("0.13")
     expect(page.locator("#minutes-left")).to_contain_text("About 0.13 of")
     press(page, "Update the plan")

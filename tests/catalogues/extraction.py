@@ -26,7 +26,7 @@ from tts_datacheck.scanning.survey import CandidateKind
 PACKAGE = Path(tts_datacheck.__file__).parent
 PROSE = re.compile(r"[A-Za-z]{2} | [A-Za-z]{2}")
 _READ_BY_PEOPLE = re.compile(PROSE.pattern + r"|^[A-Z][a-z]+[.:] ?$")
-_MESSAGES = {"Message", "as_message", "said", "DatacheckError", "ModelUnavailableError"}
+_MESSAGES = {"Message", "as_message", "localised", "DatacheckError", "ModelUnavailableError"}
 # Their texts are patterns, code, or the trainer's own words.
 _FOR_PROGRAMS = re.compile(
     r"compile|search|(full)?match|sub|find(all|iter)|contains(_any)?|extract(_all)?|replace_(all|many)|count_matches"

@@ -5,6 +5,7 @@ from io import BytesIO
 from babel.messages import Catalog, mofile, pofile
 
 from tests.catalogues.extraction import messages
+from tts_datacheck.core import translation
 from tts_datacheck.core.translation import ENGLISH, FOLDER, LANGUAGES
 
 CODES = [code for code in LANGUAGES if code != ENGLISH]
@@ -52,3 +53,8 @@ class _Undated(Catalog):
 
 def _empty(code):
     return _Undated(code, header_comment=_HEADER, fuzzy=False)
+
+
+def in_language(code, text):
+    with translation.using(code):
+        return translation.localised(text)

@@ -10,7 +10,7 @@ from tests.app.pressing import Page
 from tests.browsing import browser, choose, watched_page  # noqa: F401
 from tests.builders import SAMPLE, TESTS
 from tests.catalogues.faults import CODE_PAGES
-from tests.catalogues.files import CODES
+from tests.catalogues.files import CODES, in_language
 from tests.cli.test_commands import SCAN, in_a_process
 from tts_datacheck.cli import datacheck as program
 from tts_datacheck.core import languages, translation
@@ -19,11 +19,6 @@ from tts_datacheck.report import columns
 
 ON_THE_SAMPLE = (SAMPLE / "train.txt", "--config", SAMPLE / "config.json")
 ENGLISH = re.compile(r"(?<![\w-])(?:the|is|are|and|with|of|has|that|rows?|clips?)(?![\w=-])", re.ASCII)
-
-
-def in_language(code, text):
-    with translation.speaking(code):
-        return translation.said(text)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +146,17 @@ def test_the_report_follows_the_browser_and_has_a_switch(vits, datacheck, browse
     expect(page.locator("#rows td.flags").first).to_contain_text(in_language("zh_CN", "missing audio"))
     expect(page.locator("#rows td.mark").nth(1)).to_have_text(in_language("zh_CN", "drop"))
     assert (page.locator("html").get_attribute("lang"), trouble) == ("zh-CN", [])
+
+
+def test_every_rows_detail_is_translated_with_its_own_numbers(vits, datacheck, browser):  # noqa: F811
+    vits.write([f"wavs/{number % 8 + 1}.wav|{'a' * (200 + number)}." for number in range(2500)])
+    datacheck(*SCAN, "--quick")
+    page = watched_page(browser, [], ("file:",), locale="zh-CN")
+    page.goto(Path("datacheck-out/report.html").absolute().as_uri())
+    (finding,) = (item for item in vits.scan(quick=True).findings if item.rule == "text-too-long")
+    details = finding.hits["detail"].gather([0, 1200, -1]).to_list()
+    translated = [in_language("zh_CN", detail) for detail in details]
+    assert page.evaluate("details => details.map(translateDetail)", details) == translated != details
 
 
 def test_an_input_method_keeps_its_keys_and_the_shortcuts_work_under_it(vits, datacheck, browser):  # noqa: F811

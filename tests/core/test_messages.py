@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from tests.builders import CASES, build_case, keywords
+from tests.catalogues.details import left_in_english
 from tests.catalogues.extraction import PROSE, called, is_text, modules
 from tts_datacheck.api.run import run_fix, run_scan
 from tts_datacheck.core import words
@@ -152,6 +153,7 @@ def test_all_that_a_scan_and_a_repair_say_can_be_translated(name):
         plain = {value for value in values_in(text) if isinstance(value, str) and PROSE.search(value)}
         assert plain & literals() <= {scan.title, *details}, text
     assert not catalogue.unknown - set(details)
+    assert not left_in_english(scan) | left_in_english(fix.after)
 
 
 def test_the_public_results_hold_plain_strings(vits):

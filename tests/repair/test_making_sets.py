@@ -11,7 +11,7 @@ import soundfile
 
 import tts_datacheck
 from tests import corpora
-from tests.builders import RATE, write
+from tests.builders import RATE, speech, write
 from tests.corpora import ROWS, expected, held, save
 from tts_datacheck import DatacheckError
 
@@ -220,3 +220,15 @@ def test_which_of_the_merged_sets_are_for_validation(names, held_out):
 def test_a_dry_run_writes_no_shard():
     repair = tts_datacheck.fix(corpora.nemo(), to="huggingface", dry_run=True)
     assert (repair.after.rows.height, repair.disk_bytes > 500_000, list(Path().rglob("*.parquet"))) == (8, True, [])
+
+
+def test_the_log_of_a_conversion_speaks_of_the_users_own_list():
+    for number in range(1, 6):
+        write(f"wavs/{number}.flac", speech(0.2 if number == 5 else 2, number))
+    Path("a.list").write_text("".join(f"wavs/{n}.flac|小明|中文|今天天气很好。\n" for n in range(1, 6)), "utf-8")
+    repair = tts_datacheck.fix("a.list", to="gpt-sovits")
+    log = pl.read_csv("datacheck-out/changes.csv")
+    assert log["action"].to_list() == [item.action for item in repair.changes]
+    assert set(log["file"]) == {"a.list"}
+    assert log.filter(action="correct-language")["line", "before", "after"].row(0) == (1, "中文", "ZH")
+    assert log.filter(action="set-aside")["line", "before"].rows() == [(5, "wavs/5.flac")]

@@ -11,6 +11,7 @@ import pytest
 
 import tts_datacheck
 from tests.builders import TESTS, VitsSet, speech, write
+from tests.catalogues.details import left_in_english
 from tests.recorded import band, record
 from tests.rules import examples
 from tests.speech import test_listening as listening
@@ -39,7 +40,9 @@ def test_every_rule_has_a_set_below_and_a_row_in_the_manual():
 @pytest.mark.parametrize("rule", examples.SCANNED)
 def test_a_rule_fires_and_can_be_ignored(rule):
     options = examples.SCANNED[rule]()
-    assert rule in fired(tts_datacheck.scan(**options))
+    scan = tts_datacheck.scan(**options)
+    assert rule in fired(scan)
+    assert not left_in_english(scan)
     is_never_ignored = rule == "nothing-to-train"  # no set without a clip passes
     assert (rule in fired(tts_datacheck.scan(**options, ignore=[rule]))) == is_never_ignored
 

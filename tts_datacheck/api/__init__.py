@@ -24,7 +24,7 @@ from tts_datacheck.core.options import (
     parse_settings,
     setting_text,
 )
-from tts_datacheck.core.translation import said
+from tts_datacheck.core.translation import localised
 from tts_datacheck.core.version import __version__
 from tts_datacheck.core.workspace import Progress, Workspace, absolute
 from tts_datacheck.report import columns
@@ -56,9 +56,9 @@ __all__ = [
     "explained",
     "fix",
     "limits",
+    "localised",
     "parse_settings",
     "prepare",
-    "said",
     "scan",
     "sentences",
     "setting_text",

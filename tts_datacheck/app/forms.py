@@ -18,7 +18,7 @@ from tts_datacheck.api import (
     Option,
     ScanOptions,
     as_message,
-    said,
+    localised,
     setting_text,
     words,
 )
@@ -157,7 +157,7 @@ def prose(text: str, address: str | None = None, folders: Sequence[Path] = ()) -
     """
 
     def control(label: str, page: str) -> str:
-        name = said(_quoted(label))
+        name = localised(_quoted(label))
         return str(Markup('<a href="{}/{}">{}</a>').format(address, page, name) if address and page else escape(name))
 
     def reworded(match: re.Match[str]) -> str:
@@ -174,15 +174,15 @@ def prose(text: str, address: str | None = None, folders: Sequence[Path] = ()) -
             places = (folder / html.unescape(arguments[0]).strip("'\"") for folder in folders)
             path = quote(os.fsencode(next(filter(os.path.exists, places), folders[0])))
             other = Markup('<a href="{}/../../found?folder={}">{}</a>').format(address, path, Markup(arguments[0]))
-            return said(Message("{button} on {path}", button=control(_COMMANDS[command][0], ""), path=str(other)))
+            return localised(Message("{button} on {path}", button=control(_COMMANDS[command][0], ""), path=str(other)))
         flags = [
             control(*_FLAGS[flag]) for flag in arguments if flag in _FLAGS and command == "fix" and flag != "--out"
         ]
         button = control(*_COMMANDS[command])
         return (
-            said(Message("{button} with {switches}", switches=Joined(" and ", flags), button=button))
+            localised(Message("{button} with {switches}", switches=Joined(" and ", flags), button=button))
             if flags
             else button
         )
 
-    return Markup(_COMMAND_OR_FLAG.sub(reworded, str(escape(words.printable(said(text))))))
+    return Markup(_COMMAND_OR_FLAG.sub(reworded, str(escape(words.printable(localised(text))))))

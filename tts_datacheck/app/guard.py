@@ -3,12 +3,10 @@
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts_datacheck import api
-from tts_datacheck.api import translation
 
 HOST = "127.0.0.1"
 _HEADERS = {
@@ -37,8 +35,7 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        with translation.speaking(_language_of(HTTPConnection(scope))):
-            await (self.stop(scope) or self.app)(scope, receive, send_with_headers)
+        await (self.stop(scope) or self.app)(scope, receive, send_with_headers)
 
     def stop(self, scope: Scope) -> Response | None:
         """The answer to a request that is not to reach the app."""
@@ -57,11 +54,4 @@ class Guard:
 
 
 def _refusal(text: str) -> Response:
-    return PlainTextResponse(api.said(text), 403)
-
-
-def _language_of(request: HTTPConnection) -> str:
-    """The switch on the page, else DATACHECK_LANG, else the browser's, which lists its favourite first."""
-    switched = translation.negotiate([request.cookies.get("datacheck-language", "")])
-    browsers = translation.negotiate(request.headers.get("accept-language", "").split(","))
-    return switched or translation.chosen_language() or browsers or translation.language()
+    return PlainTextResponse(api.localised(text), 403)

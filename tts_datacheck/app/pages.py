@@ -9,7 +9,7 @@ from urllib.parse import quote
 import jinja2
 from starlette.responses import HTMLResponse
 
-from tts_datacheck.api import Progress, Workspace, said, sets
+from tts_datacheck.api import Progress, Workspace, localised, sets
 from tts_datacheck.api.outlook import Next
 from tts_datacheck.api.sets import page as report
 from tts_datacheck.app import forms
@@ -47,7 +47,7 @@ def state_of(opened: OpenSet) -> dict[str, Any]:
 
 
 def _in_words(progress: Progress) -> dict[str, object]:
-    return vars(progress) | {"label": said(progress.label), "unit": said(progress.unit)}
+    return vars(progress) | {"label": localised(progress.label), "unit": localised(progress.unit)}
 
 
 @cache

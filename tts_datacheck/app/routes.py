@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
-from tts_datacheck.api import DatacheckError, Message, Workspace, describe_failure, limits, said, sentences, sets
+from tts_datacheck.api import DatacheckError, Message, Workspace, describe_failure, limits, localised, sentences, sets
 from tts_datacheck.api.sets import Patch, RowKey, View, survey
 from tts_datacheck.app import forms, pages, places
 from tts_datacheck.app.open_set import OpenSet
@@ -63,7 +63,8 @@ def route(method: str, path: str, as_page: bool = False) -> Callable[[Handler], 
                 return handler(visit)
             except msgspec.DecodeError as error:
                 return JSONResponse(
-                    {"error": said(Message("The page sent something that cannot be used: {error}.", error=error))}, 400
+                    {"error": localised(Message("The page sent something that cannot be used: {error}.", error=error))},
+                    400,
                 )
             except BaseException as error:  # Polars' panics are not Exceptions
                 if as_page:
@@ -72,7 +73,7 @@ def route(method: str, path: str, as_page: bool = False) -> Callable[[Handler], 
 
         async def endpoint(request: Request) -> Response:
             if int(request.headers.get("content-length", 0)) > limits.STORED_BYTES:
-                return JSONResponse({"error": said("That is more than datacheck can take at once.")}, 413)
+                return JSONResponse({"error": localised("That is more than datacheck can take at once.")}, 413)
             return await run_in_threadpool(answer, Visit(request, await request.body()))
 
         _ROUTES.append(Route(path, endpoint, methods=[method]))

@@ -13,6 +13,7 @@ import uvicorn
 
 from tts_datacheck.api import DatacheckError, storage
 from tts_datacheck.app.guard import HOST, Guard
+from tts_datacheck.app.language import in_requested_language
 from tts_datacheck.app.routes import application
 from tts_datacheck.app.session import Session
 
@@ -30,7 +31,7 @@ def serve(folder: Path | None, port: int, open_browser: bool, announce: Callable
     session = Session(base=f"/{key}", folder=folder, quit=lambda: setattr(server, "should_exit", True))
     guard = Guard(application(session), key)
     config = uvicorn.Config(
-        guard,
+        in_requested_language(guard),
         log_config=None,
         access_log=False,
         lifespan="off",

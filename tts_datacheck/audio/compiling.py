@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 import xxhash
 
 from tts_datacheck.core import storage
-from tts_datacheck.core.translation import said
+from tts_datacheck.core.translation import localised
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 IN_ORDER = frozenset({"contract"})  # for a recursion, which is slower once its terms are reordered
@@ -51,7 +51,7 @@ def compiled(
 
 @cache
 def _announce() -> None:
-    logging.getLogger("tts_datacheck").warning(said("Compiling the sound checks. This takes a few seconds, once."))
+    logging.getLogger("tts_datacheck").warning(localised("Compiling the sound checks. This takes a few seconds, once."))
 
 
 def compile_once() -> None:

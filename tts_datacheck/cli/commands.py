@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tts_datacheck import api
-from tts_datacheck.api import DatacheckError, Message, limits, said, storage, words
+from tts_datacheck.api import DatacheckError, Message, limits, localised, storage, words
 from tts_datacheck.cli.help import Command
 from tts_datacheck.cli.options import PATH, request, tell, with_options
 
@@ -162,7 +162,9 @@ def app(folder: Path | None, port: int, no_browser: bool, shortcut: bool) -> int
     if shortcut:
         with api.explained():
             click.echo(
-                words.printable(said(Message("Double-click {path} to open datacheck.", path=make_shortcut(folder)[0])))
+                words.printable(
+                    localised(Message("Double-click {path} to open datacheck.", path=make_shortcut(folder)[0]))
+                )
             )
     else:
         serve(folder, port, not no_browser, _announce)
@@ -171,4 +173,6 @@ def app(folder: Path | None, port: int, no_browser: bool, shortcut: bool) -> int
 
 def _announce(address: str) -> None:
     click.echo(address)
-    click.echo(said("datacheck is at this address. Keep this window open while you work; Ctrl-C stops it."), err=True)
+    click.echo(
+        localised("datacheck is at this address. Keep this window open while you work; Ctrl-C stops it."), err=True
+    )

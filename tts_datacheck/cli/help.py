@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import click
 
 from tts_datacheck import api
-from tts_datacheck.api import Message, columns, said, sentences
+from tts_datacheck.api import Message, columns, localised, sentences
 
 _GROUPS = {
     "The set and its trainer": "config trainer root val merge language checkpoint python",
@@ -49,11 +49,11 @@ class Group(click.Group):
 
 def _lines(command: click.Command, context: click.Context, width: int) -> Iterator[str]:
     usage = " ".join((context.command_path, *command.collect_usage_pieces(context)))
-    yield said(Message("Usage: {command}", command=usage))
+    yield localised(Message("Usage: {command}", command=usage))
     for paragraph in paragraphs(command):
-        yield from ("", *columns.wrap(said(paragraph), width))
+        yield from ("", *columns.wrap(localised(paragraph), width))
     if command.epilog:
-        yield from ("", said(Message("Examples:")), *(f"  {line}" for line in command.epilog.splitlines()))
+        yield from ("", localised(Message("Examples:")), *(f"  {line}" for line in command.epilog.splitlines()))
     if isinstance(command, click.Group):
         entries = [(name, item.short_help or "") for name, item in command.commands.items()]
         yield from _section(Message("Commands"), entries, width)
@@ -91,11 +91,11 @@ def _describe(option: click.Option) -> str:
 
 def _section(title: str, entries: Sequence[tuple[str, str]], width: int) -> Iterable[str]:
     indent = min(max(len(name) for name, _ in entries), _WIDEST_FLAGS) + 4
-    yield from ("", said(Message("{title}:", title=api.as_message(title))))
+    yield from ("", localised(Message("{title}:", title=api.as_message(title))))
     for name, text in entries:
         fits = len(name) + 4 <= indent
         yield from () if fits else [f"  {name}"]
-        yield from columns.wrap(said(text), width, (f"  {name}" if fits else "").ljust(indent))
+        yield from columns.wrap(localised(text), width, (f"  {name}" if fits else "").ljust(indent))
 
 
 def describe_misuse(error: click.UsageError) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tts_datacheck.api import Progress, Workspace, said
+from tts_datacheck.api import Progress, Workspace, localised
 
 
 class _Bar:
@@ -19,7 +19,11 @@ class _Bar:
             from tqdm import tqdm
 
             self.bar = tqdm(
-                desc=said(progress.label), total=progress.total, unit=f" {said(progress.unit)}", leave=False, delay=0.3
+                desc=localised(progress.label),
+                total=progress.total,
+                unit=f" {localised(progress.unit)}",
+                leave=False,
+                delay=0.3,
             )
         self.bar.update(progress.done - self.bar.n)
         if progress.done == progress.total:

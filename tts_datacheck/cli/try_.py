@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tts_datacheck.api import DatacheckError, Message, said, warn, words
+from tts_datacheck.api import DatacheckError, Message, localised, warn, words
 from tts_datacheck.cli.help import Command
 from tts_datacheck.cli.options import request, tell, with_options
 
@@ -61,7 +61,7 @@ def _confirm(invocation: "Invocation", is_agreed: bool) -> None:
         Message("Folder:  {path}", path=invocation.root),
     )
     try:
-        is_agreed = is_agreed or click.confirm(said("Run it?"), err=True)
+        is_agreed = is_agreed or click.confirm(localised("Run it?"), err=True)
     except click.Abort:  # there is nobody to ask
         click.echo(err=True)
     if not is_agreed:

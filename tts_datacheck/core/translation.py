@@ -19,7 +19,7 @@ LANGUAGES = {ENGLISH: "English", "zh_CN": "简体中文", "ja": "日本語"}
 SAMPLES = {ENGLISH: "", "zh_CN": "训练", "ja": "学習します"}  # which the code page of no other language has
 FOLDER = Path(__file__).parents[1] / "locale"
 _VARIABLES = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")  # in gettext's order
-_SPOKEN: ContextVar[str | None] = ContextVar("language", default=None)
+_IN_USE: ContextVar[str | None] = ContextVar("language", default=None)
 
 
 def negotiate(preferred: Iterable[str]) -> str | None:
@@ -44,17 +44,17 @@ def _system_languages() -> list[str]:
 
 
 def language() -> str:
-    return _SPOKEN.get() or chosen_language() or negotiate(_system_languages()) or ENGLISH
+    return _IN_USE.get() or chosen_language() or negotiate(_system_languages()) or ENGLISH
 
 
 @contextmanager
-def speaking(code: str) -> Iterator[None]:
+def using(code: str) -> Iterator[None]:
     """For this thread, as each request to the app may have its own."""
-    token = _SPOKEN.set(code)
+    token = _IN_USE.set(code)
     try:
         yield
     finally:
-        _SPOKEN.reset(token)
+        _IN_USE.reset(token)
 
 
 @cache
@@ -65,6 +65,6 @@ def catalogue(code: str) -> NullTranslations:
         return Catalogue(file)
 
 
-def said(text: str) -> str:
+def localised(text: str) -> str:
     """Words of ours, in the user's language."""
     return text if not text or (code := language()) == ENGLISH else translate(text, catalogue(code))

@@ -9,9 +9,8 @@ import polars as pl
 
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Fix
+from tts_datacheck.core.results import VALIDATION, Fix
 from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.formats.base import Context, FileCache
 from tts_datacheck.formats.manifest import lines_of
@@ -34,7 +33,7 @@ class Conversion:
     options: ScanOptions  # those that are meant for `trainer`
     source: Dataset
     before: Prediction  # of the source, for its own trainer
-    origins: pl.DataFrame  # for each line of the manifest, the id, file, line and text of the user's own row
+    origins: pl.DataFrame  # for each line of the manifest, the id, file, line, path and text of the user's own row
     files: dict[str, bytes]  # the manifest, and a first config if one is needed
 
     def load_from(self, folder: Path, prober: Prober) -> Dataset:
@@ -72,16 +71,7 @@ class Conversion:
 
     def reported(self, repair: Fix, folder: Path) -> Fix:
         """The user started from their own set, and not from the manifest. `files` were read in this `folder`."""
-        repair = self._at_their_places(repair, folder)
-        into = self.trainer.title if self.trainer.upstream else "NeMo"
-        clips = words.count(repair.after.rows.n_unique(("audio", "text")), "clip")
-        whole = Change(
-            Action.CONVERT_SET,
-            Message("Listed {clips} for {title}", title=into, clips=clips),
-            words.shown(self.before.scan.files[TRAIN]),
-        )
-        others = (change for change in repair.changes if change.action is not Action.REWRITE)
-        return replace(repair, before=self.before.scan, changes=(whole, *others))
+        return replace(self._at_their_places(repair, folder), before=self.before.scan)
 
     def _at_their_places(self, repair: Fix, folder: Path) -> Fix:
         """A dry run reads them from a temporary folder."""
@@ -128,7 +118,9 @@ def conversion(options: ScanOptions, name: str, source: Dataset, before: Predict
         elif config:
             files[CONFIG] = json.dumps(config, indent=2).encode()
     lists = {name: words.shown(path) for name, path in before.scan.files.items()}
-    origins = rows.select("id", file=pl.col("split").replace_strict(lists, default=None), line="line", row="raw")
+    origins = rows.select(
+        "id", file=pl.col("split").replace_strict(lists, default=None), line="line", path="path", raw="raw"
+    )
     return Conversion(trainer=trainer, options=for_target, source=source, before=before, origins=origins, files=files)
 
 

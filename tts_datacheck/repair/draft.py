@@ -63,7 +63,9 @@ class Draft:
     supposed: Edit | None = None  # judged as if it were made, and never written
     clips: dict[str, StagedClip] = field(default_factory=dict)  # by their places under --out
     records: dict[str, bytes] = field(default_factory=dict)  # for later builds, by their names under --out
-    origins: pl.DataFrame | None = None  # in a conversion: the file, line and text of the user's own row, by its id
+    origins: pl.DataFrame | None = (
+        None  # in a conversion: the file, line, path and text of the user's own row, by its id
+    )
     source: Scan | None = None  # of the user's own files, whose rows these ids are of
     ranking: pl.DataFrame | None = None  # as in `Fix`
     faults_before_best: set[str] = field(default_factory=set)  # their rules
@@ -228,9 +230,22 @@ class Draft:
         )
         table = rows.select("id", "origin", "line", *(value.alias(str(index)) for index, value in enumerate(values)))
         self.changes += [
-            Change(action, why, self.files.get(origin), line, old, new, row_id)
-            for row_id, origin, line, why, old, new in table.rows()
+            Change(action, why, file, line, old, new, row_id)
+            for row_id, file, line, why, old, new in self.as_listed(table).rows()
         ]
+
+    def as_listed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With the user's own `file` for `origin`. In a conversion, `line` and `raw` are then that file's too."""
+        named = rows.with_columns(pl.col("origin").replace_strict(self.files, default=None, return_dtype=pl.String))
+        named = named.rename({"origin": "file"})
+        if self.origins is None:
+            return named
+        return named.update(self.origins.drop("path"), on="id", include_nulls=True)
+
+    def listed_path(self) -> pl.Expr:
+        """As the user wrote it, where a row's `path` may by now be that of a copy."""
+        own = self.before.rows.unique("id") if self.origins is None else self.origins
+        return pl.col("id").replace_strict(own["id"], own["path"], default=pl.col("path"), return_dtype=pl.String)
 
     def change(self, column: str, value: pl.Expr, action: Action, reason: str | pl.Expr) -> None:
         """Set a column of the rows that can be rewritten. A null `value` leaves a row alone."""
@@ -245,7 +260,7 @@ class Draft:
         picked = self.rows.select((where & pl.col("split").is_in(self.editable)).fill_null(False)).to_series()
         leaving = self.rows.filter(picked).with_columns(rule=pl.lit(rule), reason=why)
         if leaving.height:
-            self.log(leaving, Action.SET_ASIDE, pl.col("reason"), pl.col("path"))
+            self.log(leaving, Action.SET_ASIDE, pl.col("reason"), self.listed_path())
             self.aside = pl.concat([self.aside, leaving.select(*_ASIDE)])
             self.rows = self.rows.filter(~picked)
         return leaving.height

@@ -131,11 +131,7 @@ def _numbered_folders(draft: Draft) -> tuple[Path, ...]:
 
 
 def _logs(draft: Draft) -> dict[str, bytes]:
-    if draft.origins is None:
-        file = pl.col("origin").replace_strict(draft.files, default=None, return_dtype=pl.String)
-        aside = draft.aside.sort("origin", "line").with_columns(file=file, row="raw")
-    else:
-        aside = draft.aside.select("id", "rule", "reason").join(draft.origins, on="id").sort("file", "line")
+    aside = draft.as_listed(draft.aside.sort("origin", "line")).with_columns(row="raw")
     changes = pl.DataFrame([tuple(change.to_json().values()) for change in draft.changes], _CHANGE, orient="row")
     return {
         SET_ASIDE: spreadsheet.to_csv(aside.select("file", "line", "rule", "reason", "row")),

@@ -1,12 +1,13 @@
 """Works out a repair, and every file that it writes. Only a staging folder of converted clips is touched."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tts_datacheck.core import storage
-from tts_datacheck.core.results import Action, Change
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.messages import Message
+from tts_datacheck.core.results import TRAIN, Action, Change
 from tts_datacheck.project.journal import Operation
 from tts_datacheck.repair import apply, out_files, settings
 from tts_datacheck.repair.boundaries import ScriptEdit, script_edit
@@ -45,7 +46,7 @@ def make_plan(draft: Draft) -> Plan:
     _forget_unwritten_copies(draft)
     if draft.rows["invalidated"].any():  # only now, so that no row is set aside for it
         draft.rows = draft.rows.with_columns(leaves_features="invalidated")
-    draft.changes[:0] = settings.changes(draft)
+    draft.changes[:0] = *_conversion(draft), *settings.changes(draft)
     edit = script_edit(draft)
     under_out, written = out_files.list_files(draft, edit)
     plan = Plan(
@@ -66,6 +67,13 @@ def make_plan(draft: Draft) -> Plan:
     backups = sum(os.path.getsize(item.path) for item in operations if os.path.isfile(item.path))
     second_copies = sum(clip.size for clip in draft.clips.values())
     return replace(plan, in_place=in_place, written=written, disk_bytes=plan.disk_bytes + backups + second_copies)
+
+
+def _conversion(draft: Draft) -> Iterator[Change]:
+    if draft.origins is not None and draft.source:
+        trainer, clips = draft.dataset.found.trainer, words.count(draft.rows.n_unique(("audio", "text")), "clip")
+        done = Message("Listed {clips} for {title}", title=trainer.title if trainer.upstream else "NeMo", clips=clips)
+        yield Change(Action.CONVERT_SET, done, words.shown(draft.source.files[TRAIN]))
 
 
 def _keep_lists(draft: Draft, as_saved: Dataset) -> None:

@@ -25,7 +25,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.options import FixOptions, ReportOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
-from tts_datacheck.core.translation import said
+from tts_datacheck.core.translation import localised
 from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.report import caveats, charts, enough, headline, repairs, summary, table, wording
@@ -41,7 +41,7 @@ _MOST_CHANGES = 200
 _BRINGING_BACK = "If you dropped it, Keep brings it back. If its text is at fault, correct it."
 
 
-class _Verbatim(Markup):
+class _Unaltered(Markup):
     """Code or packed data, in which letters that spell the home folder mean something else."""
 
 
@@ -116,11 +116,11 @@ def render_report(
         .get_template("page.html")
         .render(
             values,
-            body=_Verbatim(bodies.pop(translation.language())),
+            body=_Unaltered(bodies.pop(translation.language())),
             other_bodies=bodies,
             follows_browser=translation.language() == translation.ENGLISH and not translation.chosen_language(),
-            style=_Verbatim(asset("report.css")),
-            script=_Verbatim(script),
+            style=_Unaltered(asset("report.css")),
+            script=_Unaltered(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
@@ -131,7 +131,7 @@ def _render_body(
     language: str, values: dict[str, Any], script: str, texts: list[str], hidden: re.Pattern[str] | None
 ) -> str:
     """A report is sent to others, so it holds one for each language."""
-    with translation.speaking(language):
+    with translation.using(language):
         own = wording.for_scripts(script, texts)
         shown = {_without(hidden, english): _without(hidden, text) for english, text in own.items()}
         return environment(hidden).get_template("body.html").render(values, script_words=shown)
@@ -238,9 +238,9 @@ def _mark_differences(text: str) -> Markup:
 @cache
 def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str] = asset) -> jinja2.Environment:
     def shown(value: object) -> object:
-        if not isinstance(value, str) or isinstance(value, _Verbatim):
+        if not isinstance(value, str) or isinstance(value, _Unaltered):
             return value
-        text = _without(hidden, said(value) if isinstance(value, Message) else value)
+        text = _without(hidden, localised(value) if isinstance(value, Message) else value)
         return Markup(text) if isinstance(value, Markup) else words.printable(text)
 
     made = jinja2.Environment(
@@ -253,12 +253,12 @@ def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str
         finalize=shown,
     )
     made.filters |= {
-        "prose": lambda text: _prose(words.printable(said(text))),
-        "said": said,
+        "prose": lambda text: _prose(words.printable(localised(text))),
+        "localised": localised,
         "marked": _mark_differences,
         "number": "{:,}".format,
     }
-    made.filters["verbatim"] = _Verbatim
+    made.filters["unaltered"] = _Unaltered
     made.globals |= {
         "_": wording.say,
         "Message": Message,

@@ -1,6 +1,7 @@
 """Printing for people. Everything goes out as plain text, so control codes in users' text stay inert."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
@@ -9,7 +10,7 @@ import click
 
 from tts_datacheck.core import translation, words
 from tts_datacheck.core.messages import Message, as_sentence
-from tts_datacheck.core.translation import said
+from tts_datacheck.core.translation import localised
 from tts_datacheck.report import columns
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
@@ -32,7 +33,7 @@ def _style(text: str, style: str) -> str:
 
 
 def warn(*lines: str) -> None:
-    click.echo("datacheck: " + "\n  ".join(words.printable(said(line)) for line in lines), err=True)
+    click.echo("datacheck: " + "\n  ".join(words.printable(localised(line)) for line in lines), err=True)
 
 
 def verbatim(text: str) -> Message:
@@ -52,8 +53,9 @@ class Screen:
         self.width = min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST) if terminal else _WIDEST
 
     def word(self, text: str, most: int = sys.maxsize) -> str:
-        """In the user's language. Only then can it be cut short."""
-        return words.shortened(said(text), most)
+        """In the user's language. Only then can it be cut short, after a whole word."""
+        own = localised(text)
+        return own if len(own) <= most else re.sub(r"[ ,;:]+[!-~]{,30}(?=\.\.\.$)", "", words.shortened(own, most))
 
     def line(self, *pieces: str | tuple[str, str]) -> None:
         """One unbroken line, as a command needs. A pair is text with its style."""

@@ -23,16 +23,28 @@ def _counted_as(length: pl.Expr) -> pl.Expr:
     return pl.concat_str(SECONDS, pl.format("counted as {} frames", length), separator=", ", ignore_nulls=True)
 
 
+def _convert(misjudged: int) -> str:
+    template = (
+        "The sampler goes by file size, so it misjudges {clips} in another format, which `datacheck fix` converts."
+    )
+    return Message(template, clips=words.count(misjudged, "clip")) if misjudged else ""
+
+
 @rule(title="clips too short", name="too-short")
 def under_buckets(length: pl.Expr, lowest: int, frame_seconds: float) -> Check:
     """The clip is too short for the trainer. A sampler leaves out whatever is not over its first boundary, and
     takes the length from the file's size, so a compressed or low-rate file counts as shorter than it is."""
+
+    def advice(rows: pl.DataFrame) -> str:
+        misjudged = rows.select((pl.col("seconds") > (lowest + 1) * frame_seconds).sum()).item()
+        return sentences(_convert(misjudged), _JOIN if misjudged < rows.height else "")
+
     summary = Message(
         "Clips are too short for the first bucket, which starts above {frames} frames ({seconds:.2f} s)",
         frames=lowest,
         seconds=lowest * frame_seconds,
     )
-    return Check(summary, _JOIN, length <= lowest, detail=_counted_as(length), badness=-length)
+    return Check(summary, advice, length <= lowest, detail=_counted_as(length), badness=-length)
 
 
 @rule(name="too-short")
@@ -61,16 +73,11 @@ def over_buckets(length: pl.Expr, highest: int, frame_seconds: float) -> Check:
     def advice(rows: pl.DataFrame) -> str:
         fits = (pl.col("seconds") <= highest * frame_seconds).fill_null(False)
         misjudged, longest = rows.select(fits.sum(), length.filter(~fits).max().alias("longest")).row(0)
-        clips = words.count(misjudged, "clip")
-        convert = Message(
-            "The sampler goes by file size, so it misjudges {clips} in another format, which `datacheck fix` converts.",
-            clips=clips,
-        )
         admit = Message(
             "If the GPU has memory to spare, `datacheck fix --rebucket --max-frames {longest}` lets them in.",
             longest=longest,
         )
-        return sentences(convert if misjudged else "", *((_CUT, admit) if longest else ()))
+        return sentences(_convert(misjudged), *((_CUT, admit) if longest else ()))
 
     summary = Message(
         "Clips are too long for the last bucket, which ends at {frames} frames ({seconds:.1f} s)",

@@ -133,7 +133,7 @@ def wrong_columns(shape: str, hint: str = "") -> Check:
             return "Remove the extra bars, as `datacheck fix` does."
         return sentences("Give each line exactly these columns.", hint)
 
-    detail = pl.format("{} columns: {}", "field_count", _RAW)
+    detail = pl.format('{} columns: "{}"', "field_count", _RAW)
     return Check(
         Message("Lines are not of the form {form}", form=as_message(shape)), advice, FORM == "columns", detail=detail
     )

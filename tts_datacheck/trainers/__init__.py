@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.plugins import Registry
 from tts_datacheck.core.results import Gate
@@ -27,9 +29,10 @@ def find_trainers(name: str) -> list[Trainer]:
     spelt = name.strip().lower().replace("_", "-")
     found = [trainer for trainer in TRAINERS.values() if spelt in (trainer.name, *trainer.aliases)]
     if not found:
-        raise DatacheckError(
-            "There is no trainer named {name}. Choose from: {trainers}.", name=name, trainers=", ".join(TRAINERS)
-        )
+        names = dict.fromkeys(name for trainer in TRAINERS.values() for name in (trainer.name, *trainer.aliases))
+        guesses = (Message("Did you mean {name}?", name=near) for near in get_close_matches(spelt, names, 1))
+        choices = Message("Choose from: {trainers}.", trainers=", ".join(TRAINERS))
+        raise DatacheckError(sentences(Message("There is no trainer named {name}.", name=name), *guesses, choices))
     return found
 
 

@@ -19,6 +19,7 @@ from tts_datacheck.trainers.base import Needs, OneLanguage, Stage
 
 _LANGUAGE = pl.col("language")
 _LANGUAGES_NAMED = 20
+_SPELT_OTHERWISE = "the trainer spells this language another way"
 
 
 @repair(
@@ -44,7 +45,7 @@ def correct_languages(draft: Draft) -> None:
         _correct_by_script(draft, needs.languages)
     if needs.languages:
         own = _as_the_trainer_spells(draft.rows["language"], needs.languages)
-        draft.change("language", pl.lit(own), Action.CORRECT_LANGUAGE, "the trainer spells this language another way")
+        draft.change("language", pl.lit(own), Action.CORRECT_LANGUAGE, _SPELT_OTHERWISE)
 
 
 def require_supported(needs: Needs, title: str, language: str | None) -> None:
@@ -107,7 +108,7 @@ def _set_other_languages_aside(draft: Draft, language: str) -> None:
 
 
 def _name_languages(draft: Draft, known: Sequence[str]) -> None:
-    """What a new list says of a row is no change to the user's own, and is not logged."""
+    """A new list needs a code for each row. Only a label of the user's that was no code counts as changed."""
     asked = draft.context.options.language
     each = _identify_rows(draft, asked)
     if asked and text.wrong_script.name in draft.dataset.ignored:
@@ -119,6 +120,8 @@ def _name_languages(draft: Draft, known: Sequence[str]) -> None:
         require_supported(
             draft.setup.needs, draft.before.title, each.filter(spelt.is_null()).drop_nulls().mode().sort()[0]
         )
+    is_code = _LANGUAGE.str.to_lowercase() == pl.lit(spoken.codes(each))
+    draft.change("language", pl.when(~is_code).then(pl.lit(spelt)), Action.CORRECT_LANGUAGE, _SPELT_OTHERWISE)
     draft.rows = draft.rows.with_columns(language=spelt.fill_null(each))
     unknown = text.missing_language()
     if count := draft.set_aside(_LANGUAGE.is_null() & ~pl.col("unclear"), unknown.rule, worded(unknown.summary)):

@@ -67,7 +67,8 @@ _FORMS = {
 )
 def rewrite(draft: Draft) -> None:
     """From here on, the rows are as they will be written: in UTF-8, with bars, and without junk."""
-    for finding in findings_of(draft.before.findings, *rewrite.rules):
+    # The faults of a conversion's manifest are none of the user's.
+    for finding in findings_of(draft.before.findings, *rewrite.rules) if draft.origins is None else ():
         if not finding.unconfirmed and (
             not finding.hits.height or is_of(finding, features.bad_table, lists.open_quote)
         ):

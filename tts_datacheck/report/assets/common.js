@@ -10,6 +10,17 @@ function t(english, values) {
   return values ? own.replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString("en")) : own;
 }
 
+// A row's detail. Those that differ only in their numbers share one entry, with stand-ins for the numbers.
+const [NUMBER, STAND_IN] = [/[0-9]+(?:\.[0-9]+)?/g, /9876543[0-9]{2}/g];
+function translateDetail(english) {
+  const own = t(english);
+  if (own !== english) return own;
+  const wording = english.replace(NUMBER, "0");
+  const shared = [...pageWords.keys()].find((key) => key.match(STAND_IN) && key.replace(NUMBER, "0") === wording);
+  if (!shared) return english;
+  return t(shared).replace(STAND_IN, (standIn) => english.match(NUMBER)[shared.match(NUMBER).indexOf(standIn)]);
+}
+
 function element(tag, className, text, properties) {
   return Object.assign(document.createElement(tag), { className, textContent: text ?? "" }, properties);
 }

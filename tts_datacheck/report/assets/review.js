@@ -155,7 +155,7 @@ function withDifferencesMarked(text) {
 
 function findingItem(finding) {
   const item = element("li", finding.severity);
-  const detail = finding.detail && !finding.detail.includes("⟦") ? t("{text}.", { text: t(finding.detail).replace(/[.。]$/, "") }) : "";
+  const detail = finding.detail && !finding.detail.includes("⟦") ? t("{text}.", { text: translateDetail(finding.detail).replace(/[.。]$/, "") }) : "";
   item.append(element("span", "badge", labelOfRule(finding)), " ", element("bdi", "", detail), " ", element("span", "quiet", t(finding.message)));
   return item;
 }
