@@ -94,7 +94,7 @@ def as_a_word(voice):
     """Its loudest half second, between two short pauses."""
     length = RATE // 2
     word = voice[int(np.argmax(signal.fftconvolve(voice**2, np.ones(length), "valid"))) :][:length]
-    word = np.pad(word * signal.windows.tukey(length, 0.15), RATE // 12)
+    word = np.pad(word * signal.windows.tukey(length, 0.15), RATE // 8)
     return word + under(RANDOM.normal(size=len(word)), word, 46)
 
 
@@ -103,7 +103,7 @@ def report_words(clips):
     for rule, plant in (("hum", hummed), ("rumble", rumbling)):
         sets = (words, [(speaker, plant(word)) for speaker, word in words])
         false, found = (len(flagged(tts_datacheck.scan(write_set(own)), rule)) for own in sets)
-        print(f"In words of 0.7 s, {rule} is found in {found} of {len(words)}, and in {false} without it")
+        print(f"In words of 0.75 s, {rule} is found in {found} of {len(words)}, and in {false} without it")
 
 
 def report_voices(name, rule, clips):

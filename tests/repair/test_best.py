@@ -12,7 +12,7 @@ from tests.recorded import room, song
 from tests.repair.test_cleaning import clipped, hummed
 from tests.rules.test_acoustics import NOISE, in_room, listed, under
 from tts_datacheck import DatacheckError
-from tts_datacheck.repair.repairs.best import Candidate, choose
+from tts_datacheck.repair.repairs.best import Candidate, Trait, choose
 
 
 def voice(seed, noise_db=60, seconds=3):
@@ -77,8 +77,7 @@ def test_a_singers_range_stays():
 def test_short_and_long_clips_stay_beside_better_ones_of_one_length():
     lengths = [("medium", 4)] * 20 + [("short", 1)] * 3 + [("long", 8)] * 3
     clips = [
-        Candidate(row, seconds, True, frozenset({f"it stays as one of the {name} clips"}))
-        for row, (name, seconds) in enumerate(lengths)
+        Candidate(row, seconds, True, frozenset({Trait(name, 1 / 6)})) for row, (name, seconds) in enumerate(lengths)
     ]
     kept = choose(clips, 60, {})
     assert ({20, 21, 23, 24} <= kept.keys(), sum(lengths[row][1] for row in kept)) == (True, pytest.approx(60, abs=1))
@@ -100,6 +99,22 @@ def test_the_first_bucket_keeps_a_clip_whatever_its_sound(vits):
     repair = vits.fix(best=0.35, apply=True)
     assert (repair.after.verdict, repair.after.training.buckets) == ("ok", [1, 4])
     assert any("datacheck undo" in item for item in repair.todo)
+    assert any("datacheck undo" in item for item in vits.fix(best=5, apply=True).notes)
+
+
+def test_neither_of_two_texts_for_one_clip_is_good_or_among_the_best(vits):
+    vits.set_row(2, "wavs/1.wav|other words.")
+    scan = vits.scan()
+    others = scan.rows.filter(pl.col("split") == "train", pl.col("line") > 2)["seconds"].sum()
+    assert scan.enough.good.seconds == pytest.approx(others, abs=0.01)
+    assert "wavs/1.wav" not in vits.fix(best=0.1).after.rows["path"]
+
+
+def test_a_relinked_row_is_ranked_by_its_new_clip(vits):
+    write("wavs/3.wav", clipped(voice(3, seconds=1.2), 0.05))
+    vits.set_row(4, "wavs/3.wav|words of its own.")
+    reasons = dict(vits.fix(best=5, relink=True).ranking["line", "reason"].rows())
+    assert ("clipping" in reasons[3], reasons[4].startswith("passes every check")) == (True, True)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -78,7 +78,7 @@ def test_an_ignored_rule_cleans_nothing():
 
 
 def test_a_single_word_is_flagged_and_cleaned():
-    repair = cleaned(hummed(CLIP[: RATE * 6 // 10]))[1]
+    repair = cleaned(hummed(CLIP[: RATE * 8 // 10]))[1]
     assert (lines_of(repair.before, "hum"), cures_of(repair)) == ([4], [(4, "hum")])
 
 
@@ -92,7 +92,7 @@ def test_a_clip_whose_hum_the_scan_misses_loses_that_of_its_sitting():
 
 def test_clips_too_short_to_judge_are_named_as_not_checked():
     scan = tts_datacheck.scan(listed([CLIP, CLIP[: RATE * 6 // 10], CLIP[: RATE * 3 // 10]]), trainer="generic")
-    assert scan.not_checked[-2:] == ("Noise in 2 clips under 0.7 s", "Hum and rumble in 1 clip under 0.4 s")
+    assert scan.not_checked[-1] == "Noise, hum and rumble in 2 clips under 0.7 s"
 
 
 @pytest.mark.parametrize("rate", [16_000, 24_000, 32_000, 40_000, 48_000])
@@ -108,6 +108,24 @@ def test_resampling_does_not_change_how_noisy_a_clip_is(rate):
 def test_what_the_scan_calls_silence_is_trimmed_whatever_its_offset():
     scan = tts_datacheck.fix(listed([np.pad(CLIP / 2, 2 * RATE) + 0.008]), trainer="generic", trim_silence=True)
     assert (lines_of(scan.before, "long-silence"), lines_of(scan.after, "long-silence")) == ([2], [])
+
+
+def test_a_click_near_each_end_does_not_keep_the_silence():
+    clip = np.pad(CLIP, 2 * RATE)
+    clip[RATE // 5 :][:60] = clip[-RATE // 5 :][:60] = NOISE[:60] / 10
+    repair = tts_datacheck.fix(listed([clip]), trainer="generic", trim_silence=True)
+    assert repair.after.rows["seconds"].item() == pytest.approx(len(CLIP) / RATE, abs=0.3)
+
+
+@pytest.mark.parametrize(("own", "rate"), [(8000, 48_000), (16_000, 96_000)])
+def test_a_low_rate_is_found_under_any_high_one(own, rate):
+    write("set/1.wav", soxr.resample(soxr.resample(under(NOISE, 40), RATE, own), own, rate), rate)
+    assert lines_of(tts_datacheck.scan("set"), "upsampled") == [1]
+
+
+def test_a_repair_names_the_option_that_would_save_more(datacheck):
+    said = datacheck("fix", listed([*CLIPS[:2], hummed(CLIP)]), "--trainer", "generic", "--out", "mine").text
+    assert "`datacheck fix --clean --out mine` can save up to" in said
 
 
 def test_held_notes_are_not_taken_for_the_hum_of_their_sitting():

@@ -18,7 +18,8 @@ def test_a_clip_that_no_list_names_is_a_note(vits):
         write(f"wavs/{name}", speech())
     Path("test.txt").write_text("wavs/tested.wav|for later.\n")
     (finding,) = (item for item in vits.scan().findings if item.rule == "unlisted-audio")
-    assert (finding.severity, finding.summary) == ("note", "No row names 1 clip beside the others: wavs/extra.wav")
+    assert finding.severity == "note"
+    assert finding.summary == "Clips lie beside the others, but no row names them: wavs/extra.wav"
 
 
 @pytest.mark.parametrize(
@@ -64,3 +65,15 @@ def test_what_a_repair_set_aside_is_not_unlisted(vits):
     copy = vits.fix()
     scans = (tts_datacheck.scan(copy.target, copy.config), vits.fix(apply=True).after, vits.scan())
     assert [item for scan in scans for item in scan.findings if item.rule == "unlisted-audio"] == []
+
+
+def test_a_repeated_row_gets_its_clip_for_a_trainer_without_text(vits):
+    vits.set_row(4, "wavs/3.wav|words of its own.")
+    repair = vits.fix(relink=True, to="rvc", resplit=True)
+    assert (repair.rows_set_aside, repair.after.rows.height) == (0, 10)
+
+
+def test_after_apply_the_advice_to_relink_starts_with_undo(vits):
+    vits.set_row(4, "wavs/04.wav|words of its own.")
+    (hint,) = (item for item in vits.fix(apply=True).todo if "--relink" in item)
+    assert "datacheck undo" in hint

@@ -1,6 +1,7 @@
 """A second voice in a clip: a scan finds it, and `prepare` cuts or sets it aside."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,10 +47,11 @@ def test_the_copy_of_such_a_clip_can_be_dropped():
     assert [item.line for item in repair.changes if item.action == "set-aside"] == [2]
 
 
-def test_without_the_model_it_is_said_to_be_unchecked(monkeypatch):
-    def refuse(workspace):
-        raise ModelUnavailableError("No network.")
+def refuse(workspace):
+    raise ModelUnavailableError("No network.")
 
+
+def test_without_the_model_it_is_said_to_be_unchecked(monkeypatch):
     monkeypatch.setattr(voices, "obtain", refuse)
     scan = tts_datacheck.scan(written(both_at_once()), listen=True)
     assert (lines_of(scan, "two-voices"), "Second voices. No network. Scan again then" in scan.not_checked) == (
@@ -68,3 +70,39 @@ def test_prepare_cuts_where_the_speaker_changes_and_holds_an_overlap_back(listen
     ]
     assert [own for own in held if own] == [[0], [1], [2]]
     assert [clip.reason for clip in result.held_back] == ["A second voice is heard in it"]
+
+
+def talk():
+    record("talk.wav", said(2), said(3, MAN), said(4), room(2), both_at_once(), pause=0.2)
+    return "talk.wav"
+
+
+def spans(clips):
+    return [(clip.start, clip.end) for clip in clips]
+
+
+def test_prepare_says_that_several_people_are_in_the_set():
+    assert any("Several people" in item for item in tts_datacheck.prepare(talk(), trainer="rvc").todo)
+
+
+def test_what_was_heard_holds_without_the_model_and_follows_the_thresholds(monkeypatch):
+    first = tts_datacheck.prepare(talk(), trainer="rvc")
+    monkeypatch.setattr(voices, "obtain", refuse)
+    again = tts_datacheck.fix()
+    assert (spans(again.clips), spans(again.held_back), again.todo) == (
+        spans(first.clips),
+        spans(first.held_back),
+        first.todo,
+    )
+    Path("datacheck.toml").write_text("[thresholds]\noverlap_seconds = 99\nsecond_voice_seconds = 99\n")
+    assert tts_datacheck.fix().held_back == ()
+
+
+def test_cuts_that_were_made_without_the_model_stay_and_are_heard_later(monkeypatch):
+    with monkeypatch.context() as offline:
+        offline.setattr(voices, "obtain", refuse)
+        first = tts_datacheck.prepare(talk(), trainer="rvc")
+    assert any("not checked for a second voice" in item for item in first.todo)
+    again = tts_datacheck.fix()
+    assert sorted(spans(again.clips + again.held_back)) == spans(first.clips)
+    assert spans(first.clips)[-1] in spans(again.held_back)

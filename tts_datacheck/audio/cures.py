@@ -13,11 +13,10 @@ import numpy as np
 
 from tts_datacheck.audio.decode import Samples
 from tts_datacheck.audio.track import Track
-from tts_datacheck.core import limits
 
 _CONTEXT_SECONDS = 3  # on each side of a block, so that no seam shows in a long clip
 _RUMBLE_HERTZ = 50  # a higher cut takes some of a low voice
-_SHORTEST_GAP = 0.02  # seconds
+_SHORTEST_FOR_HUM, _SHORTEST_GAP = 0.4, 0.02  # seconds
 _AT_THE_TOP = 0.9995
 _HIGHEST_RISE = 4  # of a restored peak, over the flat top
 
@@ -51,7 +50,7 @@ def _between_gaps(samples: Samples, rate: int) -> Iterator[Samples]:
     """Digital silence is padding or a gate. It holds no hum, and must get none."""
     zeros = np.flatnonzero(np.diff(samples == 0, prepend=False, append=False)).reshape(-1, 2)
     parts = np.split(samples, zeros[zeros[:, 1] - zeros[:, 0] > _SHORTEST_GAP * rate].ravel())[::2]
-    return (part for part in parts if len(part) >= limits.SHORTEST_FOR_HUM * rate)
+    return (part for part in parts if len(part) >= _SHORTEST_FOR_HUM * rate)
 
 
 def restore_peaks(track: Track) -> Track:

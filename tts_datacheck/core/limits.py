@@ -30,4 +30,4 @@ LARGEST_SAMPLE = 1e12  # squares of anything larger overflow single precision, s
 LENGTH_SLACK_SECONDS = 0.2  # a compressed file's header may count padding that its decoder drops, or the reverse
 LOUDEST_FLOAT = 16  # a float file that peaks higher is on the 16-bit scale
 STATED_SLACK_SECONDS = 0.1  # a duration in a list may be rounded
-SHORTEST_FOR_HUM, SHORTEST_FOR_NOISE = 0.4, 0.7  # seconds. Under these a clip is not judged for them
+SHORTEST_TO_JUDGE = 0.7  # seconds. In less, a voice passes for noise or hum

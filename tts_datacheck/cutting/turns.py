@@ -8,6 +8,7 @@ import msgspec
 import polars as pl
 
 from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.track import Track
 from tts_datacheck.audio.transcode import Watch
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, Recording
@@ -30,16 +31,21 @@ def with_turns(recording: Recording, watch: Watch) -> Recording:
     return replace(recording, segments=marked)
 
 
-def hold_back_second_voices(
-    recording: Recording, pieces: Sequence[Piece], limits: Thresholds, watch: Watch
-) -> Iterator[Piece]:
-    has_two = acoustics.two_voices(limits).where
+def measure_voices(track: Track, pieces: Sequence[Piece], watch: Watch) -> Iterator[dict[str, float]]:
     for number, piece in enumerate(pieces):
         watch(number / len(pieces))
-        heard = {} if piece.fault else voices.find_second_voice(_read(recording, piece.start, piece.end))
-        is_mixed = heard and pl.DataFrame([heard], dict(VOICES.fills)).select(has_two).item()
-        yield msgspec.structs.replace(piece, fault=SECOND_VOICE) if is_mixed else piece
+        yield voices.find_second_voice(_read(Recording(track, []), piece.start, piece.end))
     watch(1)
+
+
+def hold_back_second_voices(
+    pieces: Sequence[Piece], heard: Sequence[dict[str, float]], limits: Thresholds
+) -> list[Piece]:
+    are_mixed = pl.DataFrame(heard, dict(VOICES.fills)).select(acoustics.two_voices(limits).where).to_series()
+    return [
+        msgspec.structs.replace(piece, fault=piece.fault or SECOND_VOICE) if is_mixed else piece
+        for piece, is_mixed in zip(pieces, are_mixed, strict=True)
+    ]
 
 
 def _read(recording: Recording, start: float, end: float) -> Samples:

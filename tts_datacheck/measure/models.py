@@ -21,7 +21,7 @@ from tts_datacheck.core.workspace import Progress, Workspace
 WEIGHTS = "model.safetensors"
 _MEGABYTE = 1_000_000
 _ROOM_NEEDED = 1.4  # times the download: the converted copy is written before the download is deleted
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _PATIENCE_SECONDS = 0.2, 10
 
 
 Convert = Callable[[Path, Path], object]  # from the publisher's folder into a new one, as `shutil.copytree` does
@@ -128,7 +128,9 @@ def _download(model: PublishedModel, folder: Path, workspace: Workspace) -> Path
     )
     try:
         url = hub.hf_hub_url(model.repository, model.files[-1], revision=model.revision)
-        megabytes = model.megabytes or (hub.get_hf_file_metadata(url).size or 0) // _MEGABYTE
+        # Asked once, with a time limit. A download would retry for minutes where the hub cannot be reached.
+        size = hub.get_hf_file_metadata(url, timeout=_PATIENCE_SECONDS).size or 0
+        megabytes = model.megabytes or size // _MEGABYTE
         _require_room(folder, round(megabytes * _ROOM_NEEDED))
         label = Message(
             "Fetching {repository} from huggingface.co, once ({megabytes:,} MB)",

@@ -64,7 +64,7 @@ HEADER_IN_SHARD = replace(
 )
 SIGNAL = Probe(
     name="signal",
-    version=8,
+    version=9,
     label="Decoding audio",
     cost="decode",
     fills=columns.SIGNAL,

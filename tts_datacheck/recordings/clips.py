@@ -47,6 +47,7 @@ from tts_datacheck.trainers.base import AudioFormat, Lengths
 
 _METHOD = 2  # rises when texts that were made before can no longer be trusted
 _SAME_LENGTH_SECONDS = 0.2  # an encoder pads a recording a little
+_LISTENING = "Listening for a second voice in {name}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,12 +107,12 @@ class Cutter:
             earlier = [item for item in self.earlier.by_folder.values() if self._is_of_this_take(item)]
             pieces = keep_decided(cuts.pieces, earlier, decisions, self.recipe.needs_text)
             cuts = replace(cuts, made_from=made_from, pieces=pieces, status=storage.status(self.source.path))
-            cuts = replace(cuts, moved=self._find_unwanted(earlier, decode))
+            cuts = self._with_voices(replace(cuts, moved=self._find_unwanted(earlier, decode)), decode)
             if cuts != stored:
                 storage.write_record(self.folder / RECORD, cuts)
             if not all(self.place(piece).exists() for piece in cuts.pieces):
                 self._write(decode(), as_recorded(), cuts)
-        return replace(cuts, pieces=hold_back_unwanted(cuts.pieces, decisions))
+        return replace(cuts, pieces=hold_back_unwanted(self._without_second_voices(cuts), decisions))
 
     def _own_decisions(self, stored: Cuts | None) -> Iterator[Decision]:
         """One from a script, or from an earlier release, names its clip by the path alone."""
@@ -164,8 +165,7 @@ class Cutter:
 
     def _made_from(self) -> tuple[str, str]:
         options = self.loader.prober.options
-        way: tuple[object, ...] = (self.recipe.hears_speech, options.language, options.model, options.encoding)
-        way += (self._hears_voices,) if self._hears_voices != self.recipe.hears_speech else ()  # older marks stay
+        way = (self.recipe.hears_speech, options.language, options.model, options.encoding)
         scripts = [(path.name, storage.digest(path)) for path in self.source.scripts]
         return self.fingerprint, _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
 
@@ -175,20 +175,35 @@ class Cutter:
         watch(1)
         if not self._hears_voices:
             return self._cut(recording, made_from)
-        watch = self._watch("Listening for a second voice in {name}")
-        cuts = self._cut(turns.with_turns(recording, watch), made_from)
-        return replace(
-            cuts, pieces=list(turns.hold_back_second_voices(recording, cuts.pieces, self.preferences.thresholds, watch))
-        )
+        recording = turns.with_turns(recording, self._watch(_LISTENING))
+        return replace(self._cut(recording, made_from), turns=sum(item.ends_turn for item in recording.segments))
+
+    def unheard(self, cuts: Cuts) -> list[Piece]:
+        """The pieces in which a second voice is still to be sought."""
+        sought = cuts.pieces if self._wants_voices else ()
+        return [piece for piece in sought if not piece.fault and self.place(piece).name not in cuts.voices]
+
+    def _with_voices(self, cuts: Cuts, decode: Callable[[], Track]) -> Cuts:
+        """This moves no cut, so it also suits those that were made without the model."""
+        if not ((pieces := self.unheard(cuts)) and self._hears_voices):
+            return cuts
+        heard = list(turns.measure_voices(decode(), pieces, self._watch(_LISTENING)))
+        names = (self.place(piece).name for piece in pieces)
+        return replace(cuts, voices=cuts.voices | dict(zip(names, heard, strict=True)))
+
+    def _without_second_voices(self, cuts: Cuts) -> list[Piece]:
+        if not (self._wants_voices and cuts.pieces):
+            return cuts.pieces
+        heard = [cuts.voices.get(self.place(piece).name, {}) for piece in cuts.pieces]
+        return turns.hold_back_second_voices(cuts.pieces, heard, self.preferences.thresholds)
 
     @property
-    def wants_voices(self) -> bool:
-        ignored = (*self.loader.prober.options.ignore, *self.preferences.ignore)
-        return acoustics.two_voices.name not in ignored
+    def _wants_voices(self) -> bool:
+        return acoustics.two_voices.name not in (*self.loader.prober.options.ignore, *self.preferences.ignore)
 
     @property
     def _hears_voices(self) -> bool:
-        return self.wants_voices and not self.loader.prober.explain_lack("voices", voices.obtain)
+        return self._wants_voices and not self.loader.prober.explain_lack("voices", voices.obtain)
 
     def _cut(self, recording: Recording, made_from: tuple[str, str]) -> Cuts:
         seconds, lengths = recording.track.seconds, self.recipe.lengths

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 from tts_datacheck.core import words
@@ -10,6 +11,7 @@ from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.recordings import review, summary
+from tts_datacheck.recordings.clips import Cutter
 from tts_datacheck.recordings.cutting import CutRecordings, cutting
 from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.repair import convert_dataset
@@ -18,6 +20,7 @@ from tts_datacheck.repair.output import OutFiles
 from tts_datacheck.speech import voices
 
 _MANIFEST = "clips.jsonl"
+_UNASKED = "With --ignore two-voices, this is not tried again."
 
 
 def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Prepared:
@@ -39,8 +42,8 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
     cuts = {cutter.source: cuts for cutter, cuts in cut.cuts.items()}
     unconfirmed = review.find_unconfirmed(clips, held)
     todo = tuple(summary.todo(cuts, kept, unconfirmed))
-    if any(cutter.wants_voices for cutter in cut.cuts) and (why := prober.explain_lack("voices", voices.obtain)):
-        todo = (*todo, sentences("The clips were not checked for a second voice.", why))
+    if any(starmap(Cutter.unheard, cut.cuts.items())) and (why := prober.explain_lack("voices", voices.obtain)):
+        todo = (*todo, sentences("The clips were not checked for a second voice.", why, _UNASKED))
     return Prepared(
         **vars(replace(repair, todo=(*todo, *repair.todo), awaiting_review=len(unconfirmed))),
         clips=tuple(kept),

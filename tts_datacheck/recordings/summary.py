@@ -13,6 +13,7 @@ from tts_datacheck.recordings.result import Clip
 from tts_datacheck.speech import reliability
 
 _SCRIPTS_NAMED = 5
+_FEWEST_TURNS, _SECONDS_FOR_A_TURN = 2, 90
 
 
 def _seconds(clips: Sequence[Clip]) -> float:
@@ -66,6 +67,12 @@ def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
             duration=words.duration(_seconds(held)),
         )
     yield from _hints(cuts, held)
+    if talks := [source.name for source, item in cuts.items() if _is_a_talk(item)]:
+        yield Message(
+            "Several people seem to speak in {names}, and the clips of all of them are in the set. Drop the others' in"
+            " the report, or use `datacheck fix --listen --drop other-voice`.",
+            names=words.some(talks, 3),
+        )
     lacking = [
         (source.path.with_name(item.script), item.unspoken)
         for source, item in cuts.items()
@@ -83,6 +90,11 @@ def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
         yield Message(
             "Passages of {scripts} were not matched either.", scripts=words.some((script.name for script, _ in rest))
         )
+
+
+def _is_a_talk(cuts: Cuts) -> bool:
+    """The model takes a pause of one speaker's for a change at times."""
+    return cuts.turns >= max(_FEWEST_TURNS, cuts.seconds / _SECONDS_FOR_A_TURN)
 
 
 def _language_hints(cuts: Mapping[Source, Cuts]) -> Iterator[str]:

@@ -268,7 +268,11 @@ class Draft:
     def say_how_to_bring_back(self, count: int, rule: str, advice: str) -> None:
         rows, advice = words.count(count, "row"), as_message(advice)
         cure = Message("To bring back {rows} ({rule}): {advice}", rows=rows, rule=rule, advice=advice)
-        self.notes.append(sentences(cure, _UNDO_FIRST) if self.options.apply else cure)
+        self.notes.append(self.once_they_are_back(cure))
+
+    def once_they_are_back(self, advice: str) -> str:
+        """For advice on rows that are set aside, which --apply takes out of the user's list."""
+        return sentences(advice, _UNDO_FIRST) if self.options.apply else advice
 
     def watch(self, clips: Iterable[str]) -> None:
         """Before they are copied. A new take that is saved meanwhile stops the repair."""

@@ -13,9 +13,17 @@ from tts_datacheck.scanning.enough import measure_amount
 from tts_datacheck.trainers.base import Setup
 
 
+def measured_before(draft: Draft) -> pl.DataFrame:
+    """Its rows, each once. What it measured for a row that has another clip since says nothing."""
+    relinked = [item.row_id for item in draft.changes if item.action is Action.RELINK]
+    rows = draft.before.rows.filter(pl.col("container").is_not_null(), ~pl.col("id").is_in(relinked))
+    return rows.unique("id")
+
+
 def still_flagged(draft: Draft, finding: Finding) -> pl.Expr:
     """The rows of one of its findings, but for those whose correction or cut may have cured them."""
     was_flagged = pl.col("id").is_in(draft.before.rows.filter(named_by([finding]))["id"].implode())
+    was_flagged &= pl.col("id").is_in(measured_before(draft)["id"].implode())
     if RULES[finding.rule].subject == "listening" or is_of(finding, quality.speech_rate_outlier):
         return was_flagged & has_own_words(draft)
     return was_flagged & ~_was_cut(draft) if is_of(finding, acoustics.two_voices) else was_flagged
@@ -34,7 +42,7 @@ def has_own_words(draft: Draft) -> pl.Expr:
 def as_they_were(rows: pl.DataFrame, draft: Draft, *names: str) -> pl.DataFrame:
     """For a probe: each row's own clip, with these of its columns. One that was missing has been found since."""
     facts = ("container", "stamp", "digest", *names)
-    before = draft.before.rows.filter(pl.col("container").is_not_null()).unique("id")
+    before = measured_before(draft)
     own = before.select("id", own_sound(before), *facts)
     return rows.select("id", *facts, audio="original_audio").update(own, on="id", include_nulls=True)
 
@@ -46,7 +54,7 @@ def cured_of(draft: Draft, rule: AnyRule) -> pl.Expr:
 
 def clipped_share(draft: Draft) -> pl.Expr:
     """Resampling rounds the flat tops off, so a copy is no longer flagged, although it sounds the same."""
-    own = draft.before.rows.unique("id")
+    own = measured_before(draft)
     original = pl.col("id").replace_strict(own["id"], own["clipped"], default=None, return_dtype=pl.Float32)
     return pl.max_horizontal("clipped", pl.when(~cured_of(draft, quality.clipping), ~_was_cut(draft)).then(original))
 

@@ -5,7 +5,14 @@ import polars as pl
 from tts_datacheck.core.columns import USED, completed
 from tts_datacheck.measure import probes
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.originals import as_they_were, clipped_share, cured_of, has_own_words, still_flagged
+from tts_datacheck.repair.originals import (
+    as_they_were,
+    clipped_share,
+    cured_of,
+    has_own_words,
+    measured_before,
+    still_flagged,
+)
 from tts_datacheck.rules import acoustics, is_of, quality
 from tts_datacheck.scanning.advice import is_speech
 from tts_datacheck.scanning.good_speech import find_flaws
@@ -68,7 +75,7 @@ def _with_flaws(rows: pl.DataFrame, draft: Draft) -> pl.DataFrame:
     flaws += [(quality.long_silence.name, pl.lit(False) | quality.long_silence(limits).where)]
     flaws += [(quality.repeated_audio.name, ~pl.col("identity").is_first_distinct())]
     named = (pl.when(where).then(pl.lit(name)) for name, where in flaws if name not in draft.dataset.ignored)
-    heard = completed(draft.before.rows, {"heard_distance": pl.Float64}).unique("id").select("id", "heard_distance")
+    heard = completed(measured_before(draft), {"heard_distance": pl.Float64}).select("id", "heard_distance")
     return rows.join(heard, on="id", how="left", maintain_order="left").with_columns(
         pl.when(has_own_words(draft)).then("heard_distance"), flaw=pl.coalesce(pl.lit(None, pl.String), *named)
     )

@@ -36,7 +36,7 @@ def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -
         screen.heading("Left for you:")
     for number, item in enumerate(fix.tasks, 1):
         screen.steps(item, f"  {number}. ", 4 * LONGEST_ADVICE)
-    _show_advice(screen, fix)
+    _show_advice(screen, fix, out)
     screen.line()
     if fix.options:
         screen.paragraph(verbatim(words.command(fix.options)), "Options in force: ")
@@ -49,13 +49,15 @@ def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -
         _show_commands(screen, fix, command)
 
 
-def _show_advice(screen: Screen, fix: Fix) -> None:
+def _show_advice(screen: Screen, fix: Fix, out: Path) -> None:
     warnings = [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]
     shortfalls = enough.shortfalls(fix.after.enough) if fix.after.enough else ""
     if warnings or shortfalls:
         screen.heading("Still worth a look:")
     for finding in warnings:
         show_in_a_line(screen, finding)
+    if not {*repairs.saving_options(fix.after).as_flags()} <= {*fix.options}:
+        screen.paragraph(enough.saving(fix.after, repairs.out_arguments(out)), "  - ")
     screen.paragraph(shortfalls, "  - ")
     if fix.notes:
         screen.heading("Good to know:")

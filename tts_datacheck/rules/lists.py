@@ -244,9 +244,7 @@ def unmatched_ids(path: Path, ids: Sequence[str]) -> Check:
 def unlisted_audio(clips: pl.Series) -> Check:
     """Clips lie among the set's own, and no list beside it names them."""
     names = words.some([*map(words.shown, clips.head(3)), *clips.slice(3)], 3)
-    summary = Message(
-        "No row names {clips} beside the others: {names}", clips=words.count(len(clips), "clip"), names=names
-    )
+    summary = Message("Clips lie beside the others, but no row names them: {names}", names=names)
     return Check(summary, "If they belong to the set, add a row for each.")
 
 

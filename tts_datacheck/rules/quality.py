@@ -16,7 +16,7 @@ Why the thresholds are what they are:
 import polars as pl
 
 from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.limits import SHORTEST_FOR_NOISE
+from tts_datacheck.core.limits import SHORTEST_TO_JUDGE
 from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.rules.audio import SILENT
 from tts_datacheck.rules.registry import AnyRule, Thresholds, rule
@@ -156,7 +156,7 @@ def noisy(limits: Thresholds) -> Check:
 def _least_snr(limits: Thresholds) -> pl.Expr:
     """A short clip may have no pause, and then its consonants pass for noise."""
     seconds = pl.col("seconds")
-    return pl.when(seconds >= 1.5).then(limits["snr_db"]).when(seconds >= SHORTEST_FOR_NOISE).then(limits["snr_db"] - 3)
+    return pl.when(seconds >= 1.5).then(limits["snr_db"]).when(seconds >= SHORTEST_TO_JUDGE).then(limits["snr_db"] - 3)
 
 
 @rule(thresholds={"hum_db": 23.0})
@@ -222,14 +222,16 @@ def upsampled(limits: Thresholds, rate: int | None) -> Check:
 def repeated_audio() -> Check:
     """Rows hold the same sound, by path or by content."""
     advice = "`datacheck fix --dedupe` keeps the first of each."
-    return Check("Rows hold the same audio", advice, _REPEATED & ~_CONFLICTING, detail=_TWINS)
+    return Check("Rows hold the same audio", advice, _REPEATED & ~HAS_RIVAL_TEXT, detail=_TWINS)
 
 
 @rule(name="duplicate-audio")
 def conflicting_transcripts() -> Check:
     """If their transcripts differ, at least one is wrong."""
     advice = "Listen in the report, and drop the rows that are wrong."
-    return Check("Rows hold the same audio with different transcripts", advice, _REPEATED & _CONFLICTING, detail=_TWINS)
+    return Check(
+        "Rows hold the same audio with different transcripts", advice, _REPEATED & HAS_RIVAL_TEXT, detail=_TWINS
+    )
 
 
 @rule(title="text that misfits its clip's length", thresholds={"speech_rate_ratio": 1.6})
@@ -246,6 +248,6 @@ def speech_rate_outlier(limits: Thresholds) -> Check:
 
 
 _REPEATED = pl.col("identity").is_not_null() & pl.col("identity").is_duplicated()
-_CONFLICTING = pl.col("text").hash().min().over("identity") != pl.col("text").hash().max().over("identity")
+HAS_RIVAL_TEXT = pl.col("text").hash().min().over("identity") != pl.col("text").hash().max().over("identity")
 _FIRST, _LAST = pl.col("line").min().over("identity"), pl.col("line").max().over("identity")
 _TWINS = pl.format("same as line {}", pl.when(pl.col("line") == _FIRST).then(_LAST).otherwise(_FIRST))

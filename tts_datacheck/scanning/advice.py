@@ -8,7 +8,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import PITCH, USED
-from tts_datacheck.core.limits import SHORTEST_FOR_HUM, SHORTEST_FOR_NOISE
+from tts_datacheck.core.limits import SHORTEST_TO_JUDGE
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import TRAIN, VALIDATION, Scan
 from tts_datacheck.language.phonemes import Need, find_rare_sounds
@@ -74,13 +74,10 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
 
 def name_too_short(scan: Scan, setup: Setup) -> Iterator[str]:
     """What was not checked in the clips that train. It is all advice, so the verdict stays certain."""
-    heard = scan.rows.select(pl.col("seconds").filter(USED, is_speech(setup), pl.col("peak") > 0))["seconds"]
-    for template, seconds, rules in (
-        ("Noise in {clips} under {seconds:g} s", SHORTEST_FOR_NOISE, (quality.noisy,)),
-        ("Hum and rumble in {clips} under {seconds:g} s", SHORTEST_FOR_HUM, (quality.hum, quality.rumble)),
-    ):
-        if (count := int((heard < seconds).sum())) and any(rule.name not in scan.ignored for rule in rules):
-            yield Message(template, clips=words.count(count, "clip"), seconds=seconds)
+    is_short = USED & is_speech(setup) & (pl.col("peak") > 0) & (pl.col("seconds") < SHORTEST_TO_JUDGE)
+    if count := scan.rows.select(is_short.sum()).item():
+        clips = words.count(count, "clip")
+        yield Message("Noise, hum and rumble in {clips} under {seconds:g} s", clips=clips, seconds=SHORTEST_TO_JUDGE)
 
 
 def _acoustic_steps(rows: pl.DataFrame, setup: Setup, limits: Thresholds) -> Iterator[Step]:

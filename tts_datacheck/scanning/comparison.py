@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.core.options import COPIES_FOLDER
 from tts_datacheck.core.results import Scan, named_by
 from tts_datacheck.measure.memo import Memo
 from tts_datacheck.measure.runner import Prober
@@ -15,6 +16,7 @@ _KEY = "clips"
 _FACTS = {"digest": pl.String, "envelope": pl.String, "seconds": pl.Float64, "snr": pl.Float64}
 _NOTED = pl.Schema({"name": pl.String, **_FACTS, "rule": pl.String})
 _NAME = pl.col("audio").str.extract(r"([^/]*?)(?:\.\w+)?$")
+_IS_OUR_COPY = pl.col("audio").str.contains(f"/{COPIES_FOLDER}/", literal=True)
 _SAME_LENGTH_SECONDS = 0.1
 _LEAST_LIKENESS = 0.8
 _MOST_NOTED = 20_000
@@ -54,7 +56,8 @@ def _find_flagged(scan: Scan) -> pl.DataFrame:
 def _find_changed(noted: pl.DataFrame, scan: Scan) -> pl.DataFrame:
     """A tool keeps a clip's length and the rise and fall of its voice, and may add to its name."""
     gone = noted.filter(~pl.col("digest").is_in(scan.rows["digest"].drop_nulls().implode()))
-    now = (scan.rows if gone.height else scan.rows.clear()).select(*_FACTS, name=_NAME).drop_nulls()
+    now = (scan.rows if gone.height else scan.rows.clear()).filter(~_IS_OUR_COPY)
+    now = now.select(*_FACTS, name=_NAME).drop_nulls()
     known = gone["name"].unique().to_list()
     inside = pl.col("name").str.extract_many(known, overlapping=True).list.unique() if known else pl.concat_list("name")
     pairs = gone.join(now.with_columns(name=inside).explode("name"), on="name", suffix="_now")

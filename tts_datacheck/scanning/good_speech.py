@@ -7,7 +7,7 @@ import polars as pl
 
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import Finding, GoodSpeech, Scan, named_by
-from tts_datacheck.rules import RULES, AnyRule, is_of, quality
+from tts_datacheck.rules import RULES, AnyRule, findings_of, is_of, quality
 from tts_datacheck.rules.registry import Thresholds
 
 _OF_THE_CLIP = ("quality", "acoustics", "listening")  # the subjects of the rules
@@ -52,6 +52,7 @@ def measure_good(scan: Scan, listed: pl.Expr, usable: pl.Expr) -> GoodSpeech | N
     rows, flaws = scan.rows, find_flaws(scan)
     if not rows["peak"].count():
         return None
+    has_rival = named_by(findings_of(scan.findings, quality.repeated_audio)) & quality.HAS_RIVAL_TEXT
 
     def seconds(where: pl.Expr) -> float:
         own = rows.select("identity", "seconds", is_in=listed & where).filter("is_in")
@@ -60,7 +61,7 @@ def measure_good(scan: Scan, listed: pl.Expr, usable: pl.Expr) -> GoodSpeech | N
     def flawless_with(remedies: Iterable[Remedy]) -> pl.Expr:
         cures = {rule.name: where for remedy in remedies for rule, where in remedy.cures.items()}
         left = (named_by([item]) & ~cures.get(item.rule, pl.lit(False)) for item in flaws)
-        return ~pl.any_horizontal(pl.lit(False), *left)
+        return ~pl.any_horizontal(has_rival.fill_null(False), *left)
 
     total, offered = seconds(pl.lit(True)), _remedies(scan.thresholds) if flaws and scan.can_cut else ()
     at_best = seconds(flawless_with(offered)) if offered else 0

@@ -35,7 +35,7 @@ def hum_and_rumble(mono: Samples, rate: int, floor: float, mean: float, sway: fl
     count = min(len(mono), _MOST_SECONDS * rate) // max(factor, 1)
     if (
         not factor
-        or len(mono) < limits.SHORTEST_FOR_HUM * rate
+        or len(mono) < limits.SHORTEST_TO_JUDGE * rate
         or (floor < _FAINTEST * mean and sway < _LEAST_SWAY * mean)
     ):
         return {}
@@ -43,11 +43,12 @@ def hum_and_rumble(mono: Samples, rate: int, floor: float, mean: float, sway: fl
     length = min(count * 2 // 3 // _FRAME_STEP * _FRAME_STEP, _FRAME)  # two frames at least
     spectra = Spectra.of(low - low.mean(), rate / factor, length=length, hop=length // 2)
     rumble = _as_power(percentile(spectra.bands(_RUMBLE_HERTZ), 50)[0], spectra)  # a plosive's thump is none
-    hum = _mains_hum(spectra, floor, mean) if floor >= _FAINTEST * mean else {}
+    may_be_one_note = length < _FRAME and floor > _PAUSE * mean
+    hum = _mains_hum(spectra, floor, mean, may_be_one_note) if floor >= _FAINTEST * mean else {}
     return hum | ({"rumble_level": 10 * math.log10(rumble / mean)} if rumble > _FAINTEST * mean else {})
 
 
-def _mains_hum(spectra: Spectra, floor: float, mean: float) -> dict[str, float]:
+def _mains_hum(spectra: Spectra, floor: float, mean: float, may_be_one_note: bool) -> dict[str, float]:
     """It cannot be far over the `floor`, as a held note can."""
     steady, lines = percentile(spectra.power, 25), _lines(spectra.hertz_per_bin)
     around = steady[lines[..., None] + _LINE]
@@ -55,8 +56,7 @@ def _mains_hum(spectra: Spectra, floor: float, mean: float) -> dict[str, float]:
     height = around.max(axis=-1) / (beside + 1e-20)
     # One line must be plain. The voice may half hide the others.
     counted = (height > _SHOWS) & (height.max(axis=1, keepdims=True) > _STANDS_OUT)
-    if spectra.power.shape[1] <= _FRAME // 2 and floor > _PAUSE * mean:
-        # One note can fill a short clip that has no pause. No voice is as low as the mains' own frequency.
+    if may_be_one_note:  # no voice is as low as the mains' own frequency
         counted &= height[:, :1] > _STANDS_OUT
     powers = (around.sum(axis=-1) * counted).sum(axis=1)
     if not 0 < (power := _as_power(powers.max(), spectra)) < min(_OVER_FLOOR * floor, _LOUDEST * mean):

@@ -14,6 +14,7 @@ from tts_datacheck.audio.track import Track
 FRAMES_PER_SECOND = 50
 _SILENCE_BELOW_LOUDEST = 10 ** (-40 / 10)
 _ENVELOPE_POINTS = 48
+_CLICK_FRAMES, _ALONE_FRAMES = 3, 25  # a click has no more frames of sound, and so many around it
 _AT_THE_TOP, _FEWEST_AT_THE_TOP = 0.9995, 6
 _HEX_DIGITS = bytes.maketrans(bytes(range(16)), b"0123456789abcdef")
 
@@ -75,23 +76,30 @@ def _measure_frames(values: Samples, width: int, powers: Samples) -> tuple[float
     return total + _sums(values[len(powers) * width :])[0], swing / frames - (total / width / frames) ** 2
 
 
+@compiled("i8(b1[:])", releases_gil=False)
+def _find_start(has_sound: NDArray[np.bool_]) -> int:
+    """The first frame of sound. A click by itself, as of the mouse that starts a recording, is none."""
+    for frame in range(len(has_sound)):
+        if has_sound[frame] and has_sound[frame : frame + _ALONE_FRAMES].sum() > _CLICK_FRAMES:
+            return frame
+    return int(has_sound.argmax())
+
+
 @compiled("UniTuple(i8, 4)(f4[::1], f4, u1[::1])", releases_gil=False)
 def _find_silences(power: Samples, loudest: float, envelope: NDArray[np.uint8]) -> tuple[int, int, int, int]:
     """Frames before the sound, after it, in its longest pause, and with sound. Fills the `envelope` with 0 to 15."""
-    first, last, pause, active = 0, 0, 0, 0
-    for frame in range(len(power)):
-        if power[frame] >= loudest * _SILENCE_BELOW_LOUDEST:
-            if active:
-                pause = max(pause, frame - last - 1)
-            else:
-                first = frame
-            last, active = frame, active + 1
+    has_sound = power >= loudest * _SILENCE_BELOW_LOUDEST
+    before, after = _find_start(has_sound), _find_start(has_sound[::-1])
+    last, pause, active = before, 0, 0
+    for frame in range(before, len(power) - after):
+        if has_sound[frame]:
+            pause, last, active = max(pause, frame - last - 1), frame, active + 1
     for point in range(len(envelope)):
         start, most = point * len(power) // len(envelope), 0.0
         for frame in range(start, max((point + 1) * len(power) // len(envelope), start + 1)):
             most = max(most, power[frame])
         envelope[point] = math.sqrt(most / loudest) * 15 + 0.5
-    return first, len(power) - 1 - last, pause, active
+    return before, after, pause, active
 
 
 class LevelMeter:

@@ -19,7 +19,8 @@ _RECHECK_UNDER_DB = 22
 _FLOOR_SHARE = 0.2
 _FLOOR_TO_MEAN = -1 / math.log(1 - _FLOOR_SHARE)  # noise power in one cell is exponentially distributed
 _CLIFF_RATIO = 10 ** (18 / 10)
-_CLIFF_SHARE, _LOWEST_CLIFF = 1 / 16, 1 / 6  # of the spectrum: how wide it may be, and what lies under it at least
+_CLIFF_SHARE = 1 / 16  # of the spectrum: how wide it may be
+_LOWEST_CLIFF = 11  # bands, which end near 1.9 kHz
 _EMPTY_POWER = 10 ** (-78 / 10)
 _BLACKMAN_POWER = 0.3046
 _ONE_TONE_RATIO = 1.5
@@ -121,7 +122,7 @@ def _bands_under_cliff(cells: Samples, means: Floats, emptiness: float) -> int:
     """
     medians, above = cells[:, cells.shape[1] // 2], max(means[-1], means[-2])
     width = max(round(len(means) * _CLIFF_SHARE), 2)
-    for count in range(len(means) - width - 2, max(int(len(means) * _LOWEST_CLIFF), 2), -1):
+    for count in range(len(means) - width - 2, _LOWEST_CLIFF - 1, -1):
         above = max(above, means[count + width - 1])
         below = min(medians[count - 3], medians[count - 2], medians[count - 1]) + 1e-20
         if above < emptiness and below >= above * _CLIFF_RATIO:

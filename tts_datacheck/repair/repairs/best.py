@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,21 +15,29 @@ from tts_datacheck.core.results import TRAIN, Finding
 from tts_datacheck.measure import probes
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.originals import as_they_were
+from tts_datacheck.repair.out_files import SET_ASIDE
 from tts_datacheck.repair.ranking import rank_clips
 from tts_datacheck.repair.registry import repair
 
 RULE = "best"  # in the list of rows that were set aside
 _SHARE_FOR_VARIETY = 0.5  # of the minutes, at most
 _MOST_SYMBOLS = 200  # in a script with more, most are rare
-_LENGTHS = (
-    "it stays as one of the short clips",
-    "it stays as one of the medium clips",
-    "it stays as one of the long clips",
-)
-_SHARE_OF_EACH_LENGTH = 1 / 6
 _SEMITONES_A_BAND = 3
-Trait = str  # what the set should not lose, as the reason for which a clip stays
 Reasons = dict[int, str | None]  # by the rows that stay. None for one that stays by its rank
+
+
+class Trait(NamedTuple):
+    """What the set should not lose."""
+
+    reason: str  # for which a clip stays
+    share: float = 0  # of the clips that stay, if one is not enough
+
+
+_LENGTHS = (
+    Trait("it stays as one of the short clips", 1 / 6),
+    Trait("it stays as one of the medium clips", 1 / 6),
+    Trait("it stays as one of the long clips", 1 / 6),
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,10 @@ def _set_rest_aside(rows: pl.DataFrame, draft: Draft) -> None:
     count = draft.set_aside(detail.is_not_null(), RULE, pl.concat_str(pl.lit(cause), detail, separator=", "))
     if count and draft.options.apply:
         draft.say_how_to_bring_back(count, RULE, "Give --best more minutes.")
+    elif not count and f',"{RULE}",'.encode() in draft.output.applied_log(SET_ASIDE):
+        draft.notes.append(
+            "An earlier --best took rows out of your list. To choose from all, run `datacheck undo` first."
+        )
 
 
 def choose(clips: list[Candidate], seconds: float, fixed: Reasons) -> Reasons:
@@ -114,7 +127,7 @@ def _fill(clips: list[Candidate], seconds: float, chosen: Reasons) -> Reasons:
     return chosen
 
 
-def _for_variety(clips: list[Candidate], seconds: float, count: int, fixed: Reasons) -> Iterator[tuple[int, Trait]]:
+def _for_variety(clips: list[Candidate], seconds: float, count: int, fixed: Reasons) -> Iterator[tuple[int, str]]:
     """For each trait, the rarest first, the best of the good clips that have it. About `count` clips will stay."""
     holders: dict[Trait, list[Candidate]] = defaultdict(list)
     for clip in (clip for clip in clips if clip.is_good):
@@ -123,7 +136,7 @@ def _for_variety(clips: list[Candidate], seconds: float, count: int, fixed: Reas
     taken, left = set(fixed), seconds * _SHARE_FOR_VARIETY
     held = Counter(trait for clip in clips if clip.row in taken for trait in clip.traits)
     for trait in sorted(holders, key=lambda trait: (len(holders[trait]), trait)):
-        wanted = max(1, int(count * _SHARE_OF_EACH_LENGTH)) if trait in _LENGTHS else 1
+        wanted = max(1, int(count * trait.share))
         for clip in holders[trait]:
             if held[trait] >= wanted:
                 break
@@ -131,7 +144,7 @@ def _for_variety(clips: list[Candidate], seconds: float, count: int, fixed: Reas
                 taken.add(clip.row)
                 held.update(clip.traits)
                 left -= clip.seconds
-                yield clip.row, trait
+                yield clip.row, trait.reason
 
 
 def _candidates(rows: pl.DataFrame) -> Iterator[Candidate]:
@@ -146,13 +159,14 @@ def _candidates(rows: pl.DataFrame) -> Iterator[Candidate]:
 
 @cache
 def _for_sound(symbol: str) -> Trait:
-    return Message("it stays for the rare letter or phoneme {symbol}", symbol=symbol)
+    return Trait(Message("it stays for the rare letter or phoneme {symbol}", symbol=symbol))
 
 
 def _bands(low: float, high: float) -> Iterator[Trait]:
     first, last = (round(12 * math.log2(hertz / 440) / _SEMITONES_A_BAND) for hertz in (low, high))
     for band in range(first, last + 1):
-        yield Message("it stays for its pitch, near {hertz:.0f} Hz", hertz=440 * 2 ** (band * _SEMITONES_A_BAND / 12))
+        hertz = 440 * 2 ** (band * _SEMITONES_A_BAND / 12)
+        yield Trait(Message("it stays for its pitch, near {hertz:.0f} Hz", hertz=hertz))
 
 
 def _symbols(rows: pl.DataFrame) -> pl.Series:

@@ -66,9 +66,10 @@ def take_unlisted_clips(draft: Draft) -> None:
     if draft.options.relink:
         _point_at(draft, place, "no other row names this clip, and it fits the row's name or place")
         return
-    for line, path, clip in meant["line", "path", "meant_clip"].head(_MOST_SUGGESTIONS).rows():
-        hint = "Line {line} names {path}. If it means {guess}, add --relink."
-        draft.todo.append(Message(hint, line=line, path=path, guess=words.shown(clip)))
+    for line, path, clip, state in meant["line", "path", "meant_clip", "state"].head(_MOST_SUGGESTIONS).rows():
+        template = "Line {line} names {path}. If it means {guess}, add --relink."
+        hint = Message(template, line=line, path=path, guess=words.shown(clip))
+        draft.todo.append(draft.once_they_are_back(hint) if state == "missing" else hint)
 
 
 def _find_matched(draft: Draft) -> pl.DataFrame:
@@ -115,7 +116,8 @@ def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
     for path, sought in left["path", "sought"].head(_MOST_SUGGESTIONS).rows():
         if sought in namesakes:
             guess = words.shown(namesakes[sought])
-            draft.todo.append(Message("{path} is missing. If it is {guess}, add --relink.", path=path, guess=guess))
+            hint = Message("{path} is missing. If it is {guess}, add --relink.", path=path, guess=guess)
+            draft.todo.append(draft.once_they_are_back(hint))
         else:
             _suggest(draft, path, index.suggestions(sought), taken)
 
@@ -141,7 +143,8 @@ def _suggest(draft: Draft, path: str, guesses: list[str], taken: Collection[str]
     free = [guess for guess in guesses if os.path.normpath(guess) not in taken]
     if free := [words.shown(guess) for guess in free if os.path.basename(guess) not in of_others]:
         guess = Joined(" or ", free[:3])
-        draft.todo.append(Message("{path} is missing. If it is {guess}, correct the list.", path=path, guess=guess))
+        hint = Message("{path} is missing. If it is {guess}, correct the list.", path=path, guess=guess)
+        draft.todo.append(draft.once_they_are_back(hint))
 
 
 def _take(draft: Draft, found: dict[str, str], reason: str = _REASON) -> None:
