@@ -18,6 +18,7 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.report import columns
 
 ON_THE_SAMPLE = (SAMPLE / "train.txt", "--config", SAMPLE / "config.json")
+EDGES = {"{} s at the start": 1.2, "{} s at the end": 1.1}
 ENGLISH = re.compile(r"(?<![\w-])(?:the|is|are|and|with|of|has|that|rows?|clips?)(?![\w=-])", re.ASCII)
 
 
@@ -88,7 +89,8 @@ def test_lines_break_between_wide_characters_but_not_before_a_stop():
 def test_a_detail_that_arrives_as_english_is_translated_and_the_users_words_are_not():
     known = in_language("ja", Message("{count:,} left out", count=1200))
     assert in_language("ja", "1,200 left out") == known != "1,200 left out"
-    assert "at the" not in in_language("ja", "1.2 s at the start, 1.1 s at the end")
+    edges = (in_language("ja", template).format(seconds) for template, seconds in EDGES.items())
+    assert in_language("ja", "1.2 s at the start, 1.1 s at the end") == "、".join(edges)
     assert "missing audio" in in_language("ja", 'heard "missing audio"')
     assert in_language("zh_CN", languages.name("de")) == "德语"
 
@@ -109,6 +111,12 @@ def test_a_row_that_is_shown_as_an_example_is_not_translated(row, vits, datachec
         ("{}", "ValueError: the rate is 44100"),
         ('heard "{}"', "Well, yes, it is on. No, thank you"),
         ("a copy of {}", "wavs/this is it.wav"),
+        ("a copy of {}", "2024 in review/a.wav"),
+        ("a copy of {}", "raw/session 1, 44100 Hz, mono/a.wav"),
+        ("probably {}", "4 of 8.wav"),
+        ("{} is missing. If it is a.wav, correct the list.", "01 in the rain.wav"),
+        ('heard "{}"', 'he said "yes", missing audio, "no"'),
+        ('3 columns: "{}"', "a.wav|{laugh} hi|x"),
     ],
 )
 def test_prose_that_is_not_ours_stays_as_it_is(code, ours, theirs):

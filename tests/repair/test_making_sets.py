@@ -225,10 +225,15 @@ def test_a_dry_run_writes_no_shard():
 def test_the_log_of_a_conversion_speaks_of_the_users_own_list():
     for number in range(1, 6):
         write(f"wavs/{number}.flac", speech(0.2 if number == 5 else 2, number))
-    Path("a.list").write_text("".join(f"wavs/{n}.flac|小明|中文|今天天气很好。\n" for n in range(1, 6)), "utf-8")
+    rows = [f"wavs/{n}.flac|小明|中文|{'これはテストです' if n == 2 else '今天天气很好'}。" for n in range(1, 6)]
+    Path("a.list").write_text("\n".join(rows), "utf-8")
     repair = tts_datacheck.fix("a.list", to="gpt-sovits")
     log = pl.read_csv("datacheck-out/changes.csv")
     assert log["action"].to_list() == [item.action for item in repair.changes]
     assert set(log["file"]) == {"a.list"}
-    assert log.filter(action="correct-language")["line", "before", "after"].row(0) == (1, "中文", "ZH")
+    assert log.filter(action="correct-language")["line", "before", "after", "reason"].sort("line").rows()[:2] == [
+        (1, "中文", "ZH", "the trainer spells this language another way"),
+        (2, "中文", "JA", "the text is in another language than the row said"),
+    ]
+    assert pl.read_csv(repair.set_aside)["file", "line", "row"].rows() == [("a.list", 5, rows[4])]
     assert log.filter(action="set-aside")["line", "before"].rows() == [(5, "wavs/5.flac")]

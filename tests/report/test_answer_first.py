@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import soundfile
 from tests.builders import SAMPLE, scan_with_values, speech, write
 from tts_datacheck.app import forms
 from tts_datacheck.cli import datacheck as program
-from tts_datacheck.report import headline
+from tts_datacheck.report import enough, headline
 
 SCAN = ("scan", "train.txt", "--config", "config.json")
 
@@ -84,8 +85,11 @@ def test_a_fault_that_stops_every_row_is_in_the_headline_before_preprocessing(da
 
 def test_a_copy_of_another_rows_clip_is_not_suggested_for_a_missing_one(vits):
     shutil.copytree("wavs", "backup")
+    Path("wavs/1.wav").unlink()  # or it would be matched to the row
     vits.set_row(1, "wavs/20.wav|it is gone.")
-    assert not [item for item in vits.fix().todo if re.search("backup.[3-9]|backup.10", item)]
+    assert not [item for item in vits.fix().todo if "backup" in item]
+    write("backup/20 .wav", speech())
+    assert any("backup/20 .wav" in item for item in vits.fix().todo)
 
 
 def test_the_headline_counts_the_same_seconds_as_the_list_does(vits, datacheck):
@@ -98,3 +102,11 @@ def test_what_was_not_checked_in_both_lists_is_said_once(vits, datacheck):
     for path in Path("wavs").iterdir():
         soundfile.write(path, speech(), 22050, "PCM_24")
     assert datacheck(*SCAN, "--trainer", "vits").text.count("Whether 24-bit") == 1
+    (subject,) = (item for item in vits.scan(trainer="vits").not_checked if "24-bit" in item)
+    assert subject.endswith("(10 rows)")
+
+
+def test_a_few_flawed_seconds_among_many_are_not_rounded_away(vits):
+    scan = vits.scan()
+    good = replace(scan.enough.good, seconds=7000, listed_seconds=7010)
+    assert enough.good_speech(replace(scan, enough=replace(scan.enough, good=good))) == "Nearly all 1.9 h are good."

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,8 @@ from playwright.sync_api import expect
 from tests.browsing import MARKUP, browser, choose, clips, next_sound, plays, seek, watched_page  # noqa: F401
 from tests.builders import speech, write
 from tests.repair.test_cleaning import hummed
-from tts_datacheck.report.page import home_in_any_spelling, write_report
+from tts_datacheck.report.home import home_in_any_spelling
+from tts_datacheck.report.page import write_report
 
 SCAN = ("scan", "train.txt", "--config", "config.json")
 REPORT = Path("datacheck-out/report.html")
@@ -360,6 +361,19 @@ def test_no_badge_is_cut_off_and_no_setting_breaks_inside_a_word(vits, datacheck
 @pytest.mark.parametrize("spelt", [r"C:\Users\Ann", "C:/Users/Ann", r"c:\users/ANN", r"C:\\Users\\Ann"])
 def test_the_home_folder_is_found_in_every_spelling(spelt):
     assert home_in_any_spelling(PureWindowsPath(r"C:\Users\Ann")).sub("~", f"at {spelt}/a.wav") == "at ~/a.wav"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("x|/home/alice.wo", "x|~"),
+        ('"/home/alice.wo...me/alice.wonder/a.wav"', '"~~/a.wav"'),
+        ("...ice.wonder/a.wav", "~/a.wav"),
+        ("/home/alice/a.wav", "/home/alice/a.wav"),
+    ],
+)
+def test_the_home_folder_is_found_where_a_text_was_cut(text, shown):
+    assert home_in_any_spelling(PurePosixPath("/home/alice.wonder")).sub("~", text) == shown
 
 
 def test_accepting_all_that_was_heard_spares_corrections(vits, opened):

@@ -229,9 +229,9 @@ class View:
 
     @property
     def minutes_of_speakers(self) -> list[float]:
-        """That --best chooses from: the listed ones, as in the headline."""
-        enough = self.checked.scan.enough
-        return enough.speakers["listed_minutes"].drop_nulls().to_list() if enough else []
+        """That --best chooses from. As in the headline, a clip that is listed twice counts twice."""
+        rows = self.checked.scan.rows.filter(pl.col("split") != VALIDATION)
+        return rows.group_by("speaker").agg(pl.col("seconds").sum() / 60)["seconds"].round(3).to_list()
 
     def overview(self) -> dict[str, Any]:
         scan = self.checked.scan

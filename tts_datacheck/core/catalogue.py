@@ -1,24 +1,24 @@
 """A gettext catalogue that also knows a message whose values are already filled in.
 
 Most messages keep their template until they are shown. But a row's detail is made by Polars, and a to-do is read
-back from a record, so those arrive as English text.
+back from a record, so those arrive as English text. A value in it changes only if all of that value is ours.
 """
 
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from gettext import GNUTranslations
 from string import Formatter
 from typing import IO, NamedTuple
 
-_BREAK = re.compile(r"\n|(?<=[.?]) |[,;] | and ")
+_SENTENCE_END, _SEPARATOR = re.compile(r"\n|(?<=[.?]) "), re.compile(r"\n|(?<=[.?]) |[,;] | and ")
 _WORD = re.compile("[A-Za-z]+")
-_QUOTATION = re.compile(r'"[^"]*"')
-_PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]+[,.:]?(?!\S)")
-_TELLING_LETTERS = 6
-_NUMBER = r"[-+]?\d[\d.,]*"
+_NUMBER = r"[-+]?\d+(?:[.,]\d+)*"
+_PLAINLY_A_VALUE = re.compile(f'{_NUMBER}|"[^"]*"')
+_PROSE = re.compile(r" |^[a-z]+$")
+_TELLING_LETTERS = 6  # a template with fewer, such as "{} of {}", fits anyone's text
 _MOST_BREAKS, _LONGEST = 40, 2000
 
 
@@ -31,12 +31,9 @@ class Field(NamedTuple):
 class _Reading(NamedTuple):
     letters: int  # of the English that were found in the catalogue
     text: str
-    is_quoted: bool = False
 
-    @property
-    def is_accounted_for(self) -> bool:
-        """Whether it is ours, or else plainly a value: a quotation, a number, a path or a key."""
-        return bool(self.letters or self.is_quoted or not _PLAIN_WORD.search(_QUOTATION.sub("", self.text)))
+
+_Read = Callable[[str], _Reading | None]
 
 
 def fields_of(template: str) -> list[Field]:
@@ -50,53 +47,75 @@ class Catalogue(GNUTranslations):
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
-        self._read = lru_cache(20_000)(self._read_anew)
+        self._read, self._read_if_ours = lru_cache(20_000)(self._any_text), lru_cache(20_000)(self._only_ours)
 
     def gettext(self, message: str) -> str:
-        is_filled_in = message not in self._catalog and "{" not in message and len(message) <= _LONGEST
+        is_filled_in = message not in self._catalog and len(message) <= _LONGEST
         return self._read(message).text if is_filled_in else super().gettext(message)
 
     def ngettext(self, one: str, many: str, count: int) -> str:
         """Chinese and Japanese have no plural."""
         return super().gettext(one if count == 1 else many)
 
-    def _read_anew(self, text: str) -> _Reading:
-        """Of all ways to read it, the one that leaves the least in English."""
+    def _only_ours(self, text: str) -> _Reading | None:
+        """An entry, a template that is surely meant, or a list of those."""
         if text and text in self._catalog:
             return _Reading(_count_letters(text), self._catalog[text])
-        readings = (_Reading(0, text), *self._by_templates(text), *self._in_parts(text))
-        return max(readings, key=lambda reading: reading.letters)
+        if _PLAINLY_A_VALUE.fullmatch(text):
+            return _Reading(0, text)
+        listed = self._in_parts(text, _SEPARATOR, self._read_if_ours)
+        return _best((*listed, *self._by_templates(text, self._choose_strictly)))
 
-    def _in_parts(self, text: str) -> Iterator[_Reading]:
-        """A sentence that is not ours stays whole, though it may hold a word of ours between two commas."""
-        breaks = list(_BREAK.finditer(_QUOTATION.sub(lambda found: "_" * len(found[0]), text)))
+    def _any_text(self, text: str) -> _Reading:
+        """Between our sentences there may be a command, and before one a path."""
+        whole = self._read_if_ours(text) or _best(self._by_templates(text, self._choose_loosely))
+        best = _best((*self._in_parts(text, _SENTENCE_END, self._read), *filter(None, [whole])))
+        return best if best and best.letters else _Reading(0, text)
+
+    def _choose_strictly(self, letters: int) -> _Read:
+        return self._read_value if letters >= _TELLING_LETTERS else self._read_if_ours
+
+    def _choose_loosely(self, letters: int) -> _Read:
+        return self._read_if_a_name if letters else self._read_value
+
+    def _read_if_a_name(self, text: str) -> _Reading | None:
+        return self._read_if_ours(text) or (None if _PROSE.search(text) else _Reading(0, text))
+
+    def _read_value(self, text: str) -> _Reading:
+        """A single word is likely to be the user's own."""
+        return (self._read_if_ours(text) if " " in text else None) or _Reading(0, text)
+
+    def _in_parts(self, text: str, separator: re.Pattern[str], read: _Read) -> Iterator[_Reading]:
+        unquoted = re.sub(r'"[^"]*"', lambda found: "_" * len(found[0]), text)
+        breaks = list(separator.finditer(unquoted))
         for found in breaks if len(breaks) <= _MOST_BREAKS else ():
-            first, rest = self._read(text[: found.start()]), self._read(text[found.end() :])
-            if found[0].isspace() or (first.is_accounted_for and rest.is_accounted_for):
+            if (first := read(text[: found.start()])) and (rest := read(text[found.end() :])):
                 is_closed = first.text.endswith(("。", "？")) and found[0] == " "
                 gap = "" if is_closed else self._catalog.get(found[0], found[0])
                 yield _Reading(first.letters + rest.letters, first.text + gap + rest.text)
 
-    def _by_templates(self, text: str) -> Iterator[_Reading]:
+    def _by_templates(self, text: str, choose: Callable[[int], _Read]) -> Iterator[_Reading]:
+        """`choose` says how to read the values of a template with so many letters."""
         for word in dict.fromkeys((*_WORD.findall(text), "")):
             for template, fields in self._templates.get(word, ()):
                 if all(field.before in text for field in fields) and (found := re.fullmatch(_pattern(fields), text)):
-                    yield from self._fill(template, fields, found.groups())
+                    yield from self._fill(template, fields, found.groups(), choose)
 
-    def _fill(self, template: str, fields: list[Field], texts: tuple[str, ...]) -> Iterator[_Reading]:
-        named = (field for field in fields if field.name)
-        values = {field.name: self._read_value(field, text) for field, text in zip(named, texts, strict=True)}
-        own = sum(_count_letters(field.before) for field in fields)
-        if _is_credible(own, [*values.values()]):
-            parts = fields_of(self._catalog[template])
-            text = "".join(part.before + (values[part.name].text if part.name else "") for part in parts)
-            yield _Reading(own + sum(item.letters for item in values.values()), text)
-
-    def _read_value(self, field: Field, text: str) -> _Reading:
-        """A single word or a quotation is likely to be the user's own."""
-        if field.before.endswith('"'):
-            return _Reading(0, text, is_quoted=True)
-        return self._read(text) if " " in text else _Reading(0, text)
+    def _fill(
+        self, template: str, fields: list[Field], texts: tuple[str, ...], choose: Callable[[int], _Read]
+    ) -> Iterator[_Reading]:
+        letters, values = sum(_count_letters(field.before) for field in fields), {}
+        for field, text in zip((field for field in fields if field.name), texts, strict=True):
+            is_quoted = field.before.endswith('"')
+            value = _Reading(0, text) if is_quoted else choose(letters)(text)
+            if not value or (text.count('"') % 2 and not is_quoted):  # it would end inside a quotation
+                return
+            values[field.name] = value
+        parts = fields_of(self._catalog[template])
+        filled = "".join(part.before + (values[part.name].text if part.name else "") for part in parts)
+        inner = sum(item.letters for item in values.values())
+        # A few letters around a sentence of ours may be part of a name that it starts with, and count against it.
+        yield _Reading(inner - 1 if inner and 0 < letters < _TELLING_LETTERS else inner + letters, filled)
 
     @cached_property
     def _templates(self) -> dict[str, list[tuple[str, list[Field]]]]:
@@ -109,11 +128,9 @@ class Catalogue(GNUTranslations):
         return index
 
 
-def _is_credible(letters: int, values: list[_Reading]) -> bool:
-    """A template of few `letters` fits anyone's prose. One with only "is" or "to" must start with a number."""
-    if 0 < letters <= 2:
-        return bool(re.match(_NUMBER, values[0].text)) and all(item.is_accounted_for for item in values)
-    return letters >= _TELLING_LETTERS or all(item.is_accounted_for for item in values)
+def _best(readings: Iterable[_Reading]) -> _Reading | None:
+    """The one that leaves the least in English."""
+    return max(readings, key=lambda reading: reading.letters, default=None)
 
 
 def _pattern(fields: list[Field]) -> str:

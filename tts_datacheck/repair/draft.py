@@ -231,10 +231,10 @@ class Draft:
         table = rows.select("id", "origin", "line", *(value.alias(str(index)) for index, value in enumerate(values)))
         self.changes += [
             Change(action, why, file, line, old, new, row_id)
-            for row_id, file, line, why, old, new in self.as_listed(table).rows()
+            for row_id, file, line, why, old, new in self.in_users_list(table).rows()
         ]
 
-    def as_listed(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def in_users_list(self, rows: pl.DataFrame) -> pl.DataFrame:
         """With the user's own `file` for `origin`. In a conversion, `line` and `raw` are then that file's too."""
         named = rows.with_columns(pl.col("origin").replace_strict(self.files, default=None, return_dtype=pl.String))
         named = named.rename({"origin": "file"})
@@ -249,11 +249,12 @@ class Draft:
 
     def change(self, column: str, value: pl.Expr, action: Action, reason: str | pl.Expr) -> None:
         """Set a column of the rows that can be rewritten. A null `value` leaves a row alone."""
-        rows = self.rows.with_columns(new=pl.when(pl.col("split").is_in(self.editable)).then(value))
+        why = pl.lit(reason, pl.String) if isinstance(reason, str) else reason
+        rows = self.rows.with_columns(new=pl.when(pl.col("split").is_in(self.editable)).then(value), why=why)
         changed = rows.filter(pl.col("new").is_not_null() & pl.col("new").ne_missing(pl.col(column)))
         if changed.height:
-            self.log(changed, action, reason, pl.col(column), pl.col("new"))
-            self.rows = rows.with_columns(pl.coalesce("new", column).alias(column)).drop("new")
+            self.log(changed, action, pl.col("why"), pl.col(column), pl.col("new"))
+            self.rows = rows.with_columns(pl.coalesce("new", column).alias(column)).drop("new", "why")
 
     def set_aside(self, where: pl.Expr, rule: str, reason: str | pl.Expr) -> int:
         why = pl.lit(reason) if isinstance(reason, str) else reason

@@ -131,7 +131,7 @@ def _numbered_folders(draft: Draft) -> tuple[Path, ...]:
 
 
 def _logs(draft: Draft) -> dict[str, bytes]:
-    aside = draft.as_listed(draft.aside.sort("origin", "line")).with_columns(row="raw")
+    aside = draft.in_users_list(draft.aside.sort("origin", "line")).with_columns(row="raw")
     changes = pl.DataFrame([tuple(change.to_json().values()) for change in draft.changes], _CHANGE, orient="row")
     return {
         SET_ASIDE: spreadsheet.to_csv(aside.select("file", "line", "rule", "reason", "row")),

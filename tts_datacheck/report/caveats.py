@@ -34,7 +34,7 @@ def show_caveats(screen: Screen, scan: Scan) -> None:
         screen.not_checked(scan.not_checked)
         return
     assumed = phrases(", ", _assumptions(scan))
-    omitted = list(dict.fromkeys(verbatim(screen.word(item, _LONGEST_OMISSION)) for item in _omissions(scan)))
+    omitted = [verbatim(screen.word(item, _LONGEST_OMISSION)) for item in dict.fromkeys(_omissions(scan))]
     closing = sentences(
         assumed and Message("Assumed: {things}.", things=assumed),
         Message("Not checked: {things}.", things=_first(omitted)) if omitted else "",

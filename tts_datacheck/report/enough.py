@@ -25,6 +25,8 @@ def good_speech(scan: Scan) -> str:
     if not good or not good.listed_seconds:
         return ""
     own, listed = words.duration(good.seconds, good.listed_seconds), words.duration(good.listed_seconds)
+    if own == listed and good.seconds < good.listed_seconds:
+        return Message("Nearly all {listed} are good.", listed=listed)
     if own == listed:  # a row at fault may have no seconds to count
         return Message("All {listed} are good.", listed=listed) if scan.verdict == "ok" else ""
     return Message("{good} of {listed} are good.", good=own, listed=listed)

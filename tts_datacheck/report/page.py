@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib import resources
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -30,6 +30,7 @@ from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.report import caveats, charts, enough, headline, repairs, summary, table, wording
 from tts_datacheck.report.clips import embed_clips, embed_uncleaned
+from tts_datacheck.report.home import home_in_any_spelling
 from tts_datacheck.rules import RULES
 from tts_datacheck.rules.text import PHONETIC, SPELT_OUT
 
@@ -145,6 +146,7 @@ def review_facts(scan: Scan, hidden: re.Pattern[str] | None = None) -> dict[str,
                 "rule": item.rule,
                 "title": summary.title_of(item.rule),
                 "severity": item.severity,
+                "hasExcerpts": item.has_excerpts,
                 "message": _without(hidden, item.message),
             }
             for item in scan.findings
@@ -159,12 +161,6 @@ def _about_phonemes(scan: Scan) -> dict[str, str] | None:
     if scan.phonemiser is None or "words" in scan.rows:
         return None
     return {"step": scan.phonemiser, "marks": PHONETIC, "spelling": SPELT_OUT}
-
-
-def home_in_any_spelling(home: PurePath) -> re.Pattern[str] | None:
-    """With either slash, in any letter case, and with the doubled backslashes of JSON."""
-    spelt = (re.escape(part) for part in re.split(r"[/\\]", str(home)))
-    return re.compile(r"(?:/|\\\\?)".join(spelt), re.IGNORECASE) if home.parts[1:] else None
 
 
 def _without(hidden: re.Pattern[str] | None, text: str) -> str:

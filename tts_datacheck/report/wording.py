@@ -16,7 +16,7 @@ from tts_datacheck.report import summary
 
 _IN_A_SCRIPT = re.compile(r'\bt\(("(?:[^"\\]|\\.)*")')
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"  # as in common.js, which also knows the stand-ins
-_STAND_IN = 987_654_300
+_STAND_IN = 987_650_000
 _MOST_WORDINGS = 2000  # each costs time and space in every language
 
 

@@ -4,7 +4,8 @@ A crash lets the row go on, so one scan shows every fault. A fault in a dropped 
 since a repair can let that row in.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -50,6 +51,7 @@ class Walk:
     prober: Prober | None = None  # measures what a gate asks for, if that is not there yet
     findings: list[Finding] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    unchecked_rows: Counter[str] = field(default_factory=Counter)  # by what was not checked in them
     gaps: list[str] = field(default_factory=list)  # what was not checked, and could change the verdict
     skipped_rules: dict[str, bool] = field(default_factory=dict)  # with whether each could change the verdict
     batching: Batching | None = None
@@ -77,8 +79,7 @@ class Walk:
 
     def leave_unchecked(self, what: str, where: pl.Expr) -> None:
         if count := self.rows.select(where.sum()).item():
-            self.gaps.append(Message("{subject} ({rows})", subject=as_message(what), rows=words.count(count, "row")))
-            self.not_checked.append(self.gaps[-1])
+            self.unchecked_rows[what] += count
 
     def meet(self, *gates: Gate) -> None:
         """All are asked about the rows as they are now, so only the last may drop any."""
@@ -334,3 +335,10 @@ def consequence(gate: Gate) -> str:
 def _particulars(check: Check, rows: pl.DataFrame) -> str:
     """Unlike a summary, they may be another program's words, and so are not looked up in a catalogue."""
     return check.particulars if isinstance(check.particulars, str) else check.particulars(rows)
+
+
+def list_unchecked(walks: Sequence[Walk]) -> Iterator[str]:
+    """Each subject once, with its rows in all lists."""
+    for what, count in sum((state.unchecked_rows for state in walks), Counter[str]()).items():
+        yield Message("{subject} ({rows})", subject=as_message(what), rows=words.count(count, "row"))
+    yield from (what for state in walks for what in state.not_checked)

@@ -15,7 +15,7 @@ from tts_datacheck.trainers.base import Setup
 
 def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]) -> Scan:
     trainer, context = found.trainer, found.context
-    has_gaps = context.files.unparsed or any(state.gaps or state.not_checked for state in walks)
+    has_gaps = context.files.unparsed or any(state.gaps or state.not_checked or state.unchecked_rows for state in walks)
     shown = {item.rule for item in scan.findings}
     hides_faults = any(item.effect != "advice" and item.rule not in shown for state in walks for item in state.findings)
     unused = {key: _meant_by(key, setup) for key in context.options.settings if _is_unused(key, found, setup)}

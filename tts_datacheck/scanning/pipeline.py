@@ -15,7 +15,7 @@ from tts_datacheck.formats.base import Context, Loaded, Naming
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import SECONDS, Prober
 from tts_datacheck.project.record import Project
-from tts_datacheck.route.walk import Step, Walk, skipped_by_quick, stops, walk, warns
+from tts_datacheck.route.walk import Step, Walk, list_unchecked, skipped_by_quick, stops, walk, warns
 from tts_datacheck.rules import acoustics, batches, require_known, splits
 from tts_datacheck.scanning.advice import advice_steps, name_too_short, phonemiser_of, speaker_table, with_comparisons
 from tts_datacheck.scanning.certainty import with_certainty
@@ -239,8 +239,7 @@ def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:
 def _list_gaps(dataset: Dataset, walks: list[Walk]) -> Iterator[str]:
     if skipped := dict.fromkeys(rule for state in walks for rule in state.skipped_rules):
         yield skipped_by_quick(skipped)
-    for state in walks:
-        yield from state.not_checked
+    yield from list_unchecked(walks)
     yield from dataset.found.context.files.unparsed
     if dataset.ignored:
         yield Message("Ignored, as you asked: {rules}", rules=", ".join(dict.fromkeys(dataset.ignored)))

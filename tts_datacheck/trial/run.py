@@ -27,7 +27,7 @@ from tts_datacheck.diagnose.explain import Cause, explain
 from tts_datacheck.measure.runner import SECONDS, Prober
 from tts_datacheck.repair import trial_results
 from tts_datacheck.repair.repairs.trial_faults import set_aside_trial_faults
-from tts_datacheck.route.walk import Walk, walk
+from tts_datacheck.route.walk import Walk, list_unchecked, walk
 from tts_datacheck.rules import findings_of
 from tts_datacheck.scanning.advice import speaker_table
 from tts_datacheck.trial import gates, stops
@@ -126,7 +126,7 @@ def _as_scan(invocation: Invocation, loaders: Sequence[Traced], walks: Sequence[
         trainer="generic",
         training=Training(training.height, round(float(training["seconds"].sum()), 2), trained, None, None, steps),
         findings=tuple(map(_without_empty_details, findings)),
-        not_checked=tuple(dict.fromkeys((*(item for state in walks for item in state.not_checked), *gaps))),
+        not_checked=tuple(dict.fromkeys((*list_unchecked(walks), *gaps))),
         settings=tuple(Setting(name, value, "the trial run") for name, value in settings.items()),
         rows=rows,
         title=invocation.title,

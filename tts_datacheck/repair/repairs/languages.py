@@ -20,6 +20,7 @@ from tts_datacheck.trainers.base import Needs, OneLanguage, Stage
 _LANGUAGE = pl.col("language")
 _LANGUAGES_NAMED = 20
 _SPELT_OTHERWISE = "the trainer spells this language another way"
+_IN_ANOTHER = "the text is in another language than the row said"
 
 
 @repair(
@@ -108,7 +109,7 @@ def _set_other_languages_aside(draft: Draft, language: str) -> None:
 
 
 def _name_languages(draft: Draft, known: Sequence[str]) -> None:
-    """A new list needs a code for each row. Only a label of the user's that was no code counts as changed."""
+    """A new list needs a code for each row. A label counts as changed unless it was that language's code."""
     asked = draft.context.options.language
     each = _identify_rows(draft, asked)
     if asked and text.wrong_script.name in draft.dataset.ignored:
@@ -120,8 +121,10 @@ def _name_languages(draft: Draft, known: Sequence[str]) -> None:
         require_supported(
             draft.setup.needs, draft.before.title, each.filter(spelt.is_null()).drop_nulls().mode().sort()[0]
         )
-    is_code = _LANGUAGE.str.to_lowercase() == pl.lit(spoken.codes(each))
-    draft.change("language", pl.when(~is_code).then(pl.lit(spelt)), Action.CORRECT_LANGUAGE, _SPELT_OTHERWISE)
+    meant, labelled = pl.lit(spoken.codes(each)), pl.lit(spoken.codes(draft.rows["language"]))
+    reason = pl.when(labelled == meant).then(pl.lit(_SPELT_OTHERWISE)).otherwise(pl.lit(_IN_ANOTHER))
+    is_code = _LANGUAGE.str.to_lowercase() == meant
+    draft.change("language", pl.when(~is_code).then(pl.lit(spelt)), Action.CORRECT_LANGUAGE, reason)
     draft.rows = draft.rows.with_columns(language=spelt.fill_null(each))
     unknown = text.missing_language()
     if count := draft.set_aside(_LANGUAGE.is_null() & ~pl.col("unclear"), unknown.rule, worded(unknown.summary)):
@@ -139,7 +142,7 @@ def _correct_by_script(draft: Draft, known: Sequence[str]) -> None:
         fits = ~text.is_in_another_script(pl.lit(asked), [asked])
         meant = pl.when(fits).then(pl.lit(spoken.of_each_row(rows, asked))).otherwise(meant)
     own = _as_the_trainer_spells(rows.select(pl.when(is_wrong).then(meant)).to_series().str.to_uppercase(), known)
-    draft.change("language", pl.lit(own), Action.CORRECT_LANGUAGE, "the text is in another language than the row said")
+    draft.change("language", pl.lit(own), Action.CORRECT_LANGUAGE, _IN_ANOTHER)
 
 
 def _as_the_trainer_spells(labels: pl.Series, known: Sequence[str]) -> pl.Series:

@@ -11,7 +11,7 @@ function t(english, values) {
 }
 
 // A row's detail. Those that differ only in their numbers share one entry, with stand-ins for the numbers.
-const [NUMBER, STAND_IN] = [/[0-9]+(?:\.[0-9]+)?/g, /9876543[0-9]{2}/g];
+const [NUMBER, STAND_IN] = [/[0-9]+(?:\.[0-9]+)?/g, /98765[0-9]{4}/g];
 function translateDetail(english) {
   const own = t(english);
   if (own !== english) return own;

@@ -155,7 +155,8 @@ function withDifferencesMarked(text) {
 
 function findingItem(finding) {
   const item = element("li", finding.severity);
-  const detail = finding.detail && !finding.detail.includes("⟦") ? t("{text}.", { text: translateDetail(finding.detail).replace(/[.。]$/, "") }) : "";
+  const own = finding.detail && !finding.hasExcerpts ? translateDetail(finding.detail) : finding.detail;
+  const detail = own && !own.includes("⟦") ? t("{text}.", { text: own.replace(/[.。]$/, "") }) : "";
   item.append(element("span", "badge", labelOfRule(finding)), " ", element("bdi", "", detail), " ", element("span", "quiet", t(finding.message)));
   return item;
 }
