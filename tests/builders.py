@@ -2,10 +2,12 @@
 
 import io
 import json
+import os
 from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 import soundfile
 
 import tts_datacheck
@@ -25,6 +27,10 @@ def read_case(name):
 
 
 def build_case(name, folder="."):
+    if os.name == "nt" and name == "coqui-vits/stale-phoneme-cache":
+        pytest.skip("the cache's names hold Linux's slashes, so Coqui would not find it on Windows")
+    if name.startswith("cosyvoice/") and " " in os.path.abspath(folder):
+        pytest.skip("CosyVoice cuts a path at its first space, and the case was recorded without one")
     case = read_case(name)
     build(case, Path(folder))
     return case

@@ -92,7 +92,7 @@ def app(tmp_path_factory):
 @pytest.fixture
 def torch_python():
     environment = TESTS.parent / ".venv" / "torch"
-    python = os.environ.get("DATACHECK_TORCH_PYTHON") or (environment.exists() and environment)
+    python = os.environ.get("DATACHECK_TORCH_PYTHON") or (os.name != "nt" and environment.exists() and environment)
     if not python:
         assert not os.environ.get("DATACHECK_NEEDS_TORCH"), f"{environment} does not exist"
         pytest.skip("There is no Python with torch. docs/architecture.md says where it is looked for.")

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -310,7 +311,7 @@ def test_a_stock_checkout_offers_the_users_list_first(vits):
 def test_a_mistyped_path_stays_and_its_neighbours_are_listed_in_counting_order(app):
     for name in ("take10", "take2"):
         Path(name).mkdir()
-    page = Page(app, app.base.rstrip("/"), f"found?folder={Path.cwd() / 'tkae2'}")
+    page = Page(app, app.base.rstrip("/"), f"found?folder={quote(str(Path.cwd() / 'tkae2'))}")
     assert page.attributes["place"]["value"] == str(Path.cwd() / "tkae2")
     assert re.findall('aria-label="Use (.*?)"', page.html) == ["take2", "take10"]
 

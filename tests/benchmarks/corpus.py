@@ -178,6 +178,27 @@ def make_forms(folder, clips):
         write_set(folder, name, listed[:-4], f"{name}-val")
 
 
+def make_experiment(folder, clips):
+    """As RVC's preprocessing leaves it: for each clip of 3 s, three files of features."""
+    case = json.loads((SAMPLE.parent / "tests/cases/rvc/healthy.json").read_text())
+    random, voice, rows = np.random.default_rng(0), soxr.resample(speech(), RATE, 40_000), []
+    for index in range(clips):
+        arrays = {
+            f"3_feature768/{index}.npy": random.standard_normal((149, 768), np.float32),
+            f"2a_f0/{index}.wav.npy": np.full(301, 60),
+            f"2b-f0nsf/{index}.wav.npy": np.full(301, 200.0),
+        }
+        clip, *features = paths = [folder / name for name in (f"0_gt_wavs/{index}.wav", *arrays)]
+        for path in paths:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(clip, voice[random.integers(len(voice) - 120_000) :][:120_000], 40_000, "FLOAT")
+        for path, array in zip(features, arrays.values(), strict=True):
+            np.save(path, array)
+        rows.append("|".join(map(str, (*paths, "0\n"))))
+    (folder / "filelist.txt").write_text("".join(rows))
+    (folder / "config.json").write_text(json.dumps(case["files"][0]["json"]))
+
+
 def make_all(folder):
     if not (folder / "complete").exists():
         rows = make_corpus(folder)
@@ -197,3 +218,6 @@ def make_all(folder):
         make_tenfold(folder)
         for clips in (100, 1000):
             make_forms(folder, clips)
+    for clips in (100, 1000):
+        if not (folder / f"logs/rvc-{clips}").exists():
+            make_experiment(folder / f"logs/rvc-{clips}", clips)

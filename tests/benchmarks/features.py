@@ -1,10 +1,12 @@
 """Each feature beside the fastest thing that a user could do instead. `run.py` runs these parts."""
 
+import json
+import os
 import shutil
-import statistics
 import subprocess
+from pathlib import Path
 
-from timing import DATACHECK, RIVAL, ROUNDS, earlier, scan, side_by_side
+from timing import DATACHECK, RIVAL, earlier, scan, side_by_side
 
 CLIPS = (100, 1000)
 FORMS = ("flac", "mp3", "stereo")
@@ -48,14 +50,54 @@ def cutting():
         side_by_side({f"prepare {name}": (*DATACHECK, "prepare", name, "--trainer", "rvc"), "sox": sox}, rounds=1)
 
 
-def app():
-    for name in ("hum-100", "full"):
-        times = []
-        for _ in range(ROUNDS):
-            shutil.rmtree("datacheck-out", ignore_errors=True)
-            times.append(float(subprocess.check_output((*RIVAL, "app_scan", f"{name}.json"))))
-        print(f"  {f'{name}.txt in the app':<34}{statistics.median(times):7.2f} s")
-        side_by_side({"by the command": scan(name)})
+def feature_files():
+    for name in (f"logs/rvc-{clips}" for clips in CLIPS):
+        loop = (*RIVAL, "load_features", f"{name}/filelist.txt")
+        side_by_side({f"scan {name}": (*DATACHECK, "scan", name), "a loop that only loads them": loop}, rounds=1)
 
 
-PARTS = (forms, conversion, cleaning, packing, cutting, app)
+def _through_each(name, function, keywords, steps=(), **form):
+    """The app is already running, but it always plans a repair before it makes one."""
+    flags = [part for key, value in keywords.items() if key != "target" for part in _flag(key, value)]
+    python = {
+        ("recordings" if (function, key) == ("prepare", "target") else key): item for key, item in keywords.items()
+    }
+    commands = {
+        name: (*DATACHECK, function, keywords["target"], *flags),
+        "from Python": (*RIVAL, "in_python", function, json.dumps(python)),
+    }
+    first = side_by_side(commands, rounds=1)[0]
+    form |= {key: os.path.abspath(keywords[key]) for key in ("target", "config") if key in keywords}
+    outs = ("datacheck-out", Path(form["target"]).parent / "datacheck-out")
+    for out in outs:
+        shutil.rmtree(out, ignore_errors=True)
+    seconds = float(subprocess.check_output((*RIVAL, "in_app", json.dumps(form), json.dumps(steps))))
+    print(f"  {'in the app':<34}{seconds:7.2f} s {seconds / first:17.2f}x", flush=True)
+
+
+def _flag(key, value):
+    return (f"--{key}",) if value is True else (f"--{key}", value)
+
+
+def interfaces():
+    def listed(name):
+        return {"target": f"{name}.txt", "config": f"{name}.json"}
+
+    copy = ("repair", {"action": "copy"})
+    _through_each("scan full", "scan", listed("full"))
+    for clips, size in zip(CLIPS, (1, 10), strict=True):
+        hum = listed(f"hum-{clips}")
+        for form in FORMS:
+            _through_each(f"scan {form}-{clips}", "scan", listed(f"{form}-{clips}"))
+        _through_each(f"scan rvc-{clips}", "scan", {"target": f"logs/rvc-{clips}"})
+        _through_each(f"convert flac-{clips}", "fix", listed(f"flac-{clips}"), [copy])
+        _through_each(
+            f"--clean hum-{clips}", "fix", hum | {"clean": True}, [("repair", {"action": "copy", "clean": "on"})]
+        )
+        _through_each(f"--pack hum-{clips}", "fix", hum | {"pack": "datacheck-out/set.zip"}, [copy, ("pack", {})])
+        recording = {"target": f"recording-{size}.wav", "trainer": "rvc"}
+        _through_each(f"prepare recording-{size}", "prepare", recording, [copy], from_recordings="on", trainer="rvc")
+    _through_each("scan shards", "scan", {"target": "shards/tar"})
+
+
+PARTS = (forms, feature_files, conversion, cleaning, packing, cutting, interfaces)

@@ -29,12 +29,6 @@ def loudness_loop(*lists):
         json.dump(results, file)
 
 
-def python_scan(config):
-    import tts_datacheck
-
-    tts_datacheck.scan(config=config, out="datacheck-out")
-
-
 def on_each(folder, *command):
     """A program for each file, on all cores. In its `command`, IN stands for the file and OUT for a new WAV."""
     import subprocess
@@ -49,15 +43,34 @@ def on_each(folder, *command):
         list(pool.map(run, os.listdir(folder)))
 
 
-def app_scan(config):
-    """Prints the seconds from opening a set in the running app until its verdict is shown."""
+def load_features(listed):
+    """What a user's own check would do: open every file of an RVC experiment, and look for NaN."""
+    import numpy as np
+    import soundfile
+
+    with open(listed, encoding="utf-8") as file:
+        for clip, *features, _ in (line.split("|") for line in file):
+            assert all(np.isfinite(values).all() for values in (soundfile.read(clip)[0], *map(np.load, features)))
+
+
+def in_python(function, keywords):
+    import tts_datacheck
+
+    getattr(tts_datacheck, function)(**json.loads(keywords), out="datacheck-out")
+
+
+def in_app(form, steps):
+    """Prints the seconds from opening a set in the running app until the page after the last of the `steps`."""
+    from tests.app.pressing import Page
     from tests.serving import App
 
     with tempfile.TemporaryDirectory(dir=".") as home:
-        running, start = App(home), time.perf_counter()
+        running, start = App(os.path.abspath(home)), time.perf_counter()
         try:
-            here = running.open(os.path.abspath(config.replace(".json", ".txt")), config=os.path.abspath(config))
-            assert running.request(f"{here}/check").status == 200
+            page = Page(running, running.open(**json.loads(form)), "check")
+            for step, fields in json.loads(steps):
+                page = Page(running, page.here, "repair")
+                page = page.repair(**fields) if step == "repair" else page.post(f"{page.here}/{step}", fields)
             print(time.perf_counter() - start)
         finally:
             running.kill()

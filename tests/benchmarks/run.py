@@ -31,7 +31,7 @@ def full():
         side_by_side(
             {
                 f"full scan, {clips} clips": scan(name),
-                "from Python": (*RIVAL, "python_scan", f"{name}.json"),
+                "from Python": (*RIVAL, "in_python", "scan", json.dumps({"config": f"{name}.json"})),
                 **earlier(scan(name)),
                 "soundfile + pyloudnorm": (*RIVAL, "loudness_loop", f"{name}.txt", "val.txt"),
             }

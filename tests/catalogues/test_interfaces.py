@@ -68,6 +68,8 @@ def test_json_and_written_files_stay_english(vits, datacheck, monkeypatch):
 
 @pytest.mark.parametrize("code", CODES)
 def test_a_console_shows_it_in_its_own_code_page(code, vits):
+    if "?" in str(Path.cwd()).encode(CODE_PAGES[code], "replace").decode(CODE_PAGES[code]):
+        pytest.skip("this code page cannot spell the folder, so the output is UTF-8")
     vits.set_row(1, "gone.wav|gone.")
     run = in_a_process("-m", "tts_datacheck", *SCAN, "--quick", DATACHECK_LANG=code, PYTHONIOENCODING=CODE_PAGES[code])
     shown = run.stdout.decode(CODE_PAGES[code])

@@ -75,7 +75,7 @@ def test_the_json_has_the_fixed_names(vits, datacheck):
 def test_a_small_drop_is_a_warning_said_in_proportion_and_strict_fails_on_it(vits, datacheck):
     vits.write([*vits.rows * 2, "wavs/1.wav|" + "a" * 191])
     run = datacheck(*SCAN)
-    headline = "VITS2 trains, but skips 1 of 17 rows. 9.8 s of 20.6 s are good."
+    headline = "VITS2 trains, but skips 1 of 17 rows. 8.8 s of 20.6 s are good."  # one clip has two texts
     assert (run.code, run.out.splitlines()[0]) == (0, headline)
     assert datacheck(*SCAN, "--strict").code == 1
     assert datacheck(*SCAN, "--strict", "--ignore", "text-too-long,duplicate-audio,speech-rate-outlier").code == 0

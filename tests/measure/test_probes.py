@@ -16,7 +16,7 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.walk import damages, walk
+from tts_datacheck.route.walk import damages, list_unchecked, walk
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\nsize 441044\n"
 MISHEARD = damages(Check("Clips say something else", "Listen.", pl.col("heard") != pl.col("text")), "That is learnt.")
@@ -55,7 +55,7 @@ def test_a_probe_runs_only_for_a_rule_that_names_its_column(vits, model):
     assert [finding.lines for finding in state.findings] == [(2,), (2,)]
     assert (model["loads"], len(model["rows"]), model["rows"][0]) == (1, 8, ("1.wav", "this is clip b.", None))
     assert state.rows["ear_status"].to_list() == ["measured"] * 3 + ["failed"] + ["measured"] * 4
-    assert state.gaps == state.not_checked == ["Files that could not be read or measured: wavs/4.wav (1 row)"]
+    assert list(list_unchecked([state])) == ["Files that could not be read or measured: wavs/4.wav (1 row)"]
 
 
 def test_a_probe_runs_again_only_where_the_file_or_text_changed_or_it_failed(vits, model):

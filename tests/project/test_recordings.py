@@ -34,7 +34,7 @@ def spans(result):
 def test_a_bare_fix_after_prepare_changes_the_set_that_the_trainer_reads():
     talk("rec/a.wav")
     talk("rec/b.wav", 6, gain=9, rate=40000)
-    first = tts_datacheck.prepare("rec", trainer="rvc")
+    first = tts_datacheck.prepare("rec", trainer="rvc", ignore="two-voices")  # no real voice is so fast and distorted
     count = len(list(first.target.glob("*.wav")))
     second = tts_datacheck.fix(drop=["clipping"], allow_large_drop=True)
     assert (second.target, {clip.source.name for clip in second.clips}) == (first.target, {"a.wav"})

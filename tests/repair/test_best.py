@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import tts_datacheck
-from tests.builders import CASES, RATE, build_case, keywords, speech, write
+from tests.builders import CASES, RATE, build_case, keywords, speech, tree, write
 from tests.recorded import room, song
 from tests.repair.test_cleaning import clipped, hummed
 from tests.rules.test_acoustics import NOISE, in_room, listed, under
@@ -108,6 +108,16 @@ def test_neither_of_two_texts_for_one_clip_is_good_or_among_the_best(vits):
     others = scan.rows.filter(pl.col("split") == "train", pl.col("line") > 2)["seconds"].sum()
     assert scan.enough.good.seconds == pytest.approx(others, abs=0.01)
     assert "wavs/1.wav" not in vits.fix(best=0.1).after.rows["path"]
+
+
+def test_rival_texts_for_the_only_short_clip_are_left_to_the_user(vits):
+    for number in range(2, 9):
+        write(f"wavs/{number}.wav", voice(number, seconds=4))
+    vits.set_row(2, "wavs/1.wav|other words.")
+    before = tree()
+    with pytest.raises(DatacheckError, match="correct or drop the wrong ones"):
+        vits.fix(best=5, apply=True)
+    assert tree() == before
 
 
 def test_a_relinked_row_is_ranked_by_its_new_clip(vits):

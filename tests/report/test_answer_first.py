@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 from tests.builders import SAMPLE, scan_with_values, speech, write
 from tts_datacheck.app import forms
@@ -110,3 +111,26 @@ def test_a_few_flawed_seconds_among_many_are_not_rounded_away(vits):
     scan = vits.scan()
     good = replace(scan.enough.good, seconds=7000, listed_seconds=7010)
     assert enough.good_speech(replace(scan, enough=replace(scan.enough, good=good))) == "Nearly all 1.9 h are good."
+
+
+def test_every_advised_command_has_the_out_of_the_scan(vits, datacheck):
+    write("wavs/1.wav", speech() / 2 + 0.1)
+    text = datacheck(*SCAN, "--out", "mine").text
+    page = Path("mine/report.html").read_text("utf-8")
+    for commands in (re.findall("`(datacheck fix[^`]*)`", text), re.findall("<code>(datacheck fix[^<]*)<", page)):
+        assert {command.count("--out mine") for command in commands} == {1}
+
+
+def test_a_set_of_dull_clips_is_not_simply_all_good(datacheck):
+    write("set/1.wav", soxr.resample(soxr.resample(speech(2), 22050, 8000), 8000, 44100), 44100)
+    assert "are good. Most clips are too dull for the rate of training." in datacheck("scan", "set").text
+
+
+def test_a_list_for_the_web_ui_has_whole_paths_unless_it_lies_with_it(datacheck):
+    write("wavs/1.wav", speech(3))
+    Path("a.list").write_text("wavs/1.wav|安娜|ZH|今天天气很好。\n", "utf-8")
+    assert "repeats so short a list 100 times" in datacheck("scan", "a.list", "--trainer", "gpt-sovits", "-v").text
+    for path in (Path("wavs/1.wav").absolute().as_posix(), "wavs/1.wav"):
+        datacheck("fix")
+        assert Path("datacheck-out/train.list").read_text("utf-8").startswith(f"{path}|")
+        Path("webui.py").touch()

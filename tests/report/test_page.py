@@ -376,6 +376,16 @@ def test_the_home_folder_is_found_where_a_text_was_cut(text, shown):
     assert home_in_any_spelling(PurePosixPath("/home/alice.wonder")).sub("~", text) == shown
 
 
+@pytest.mark.parametrize("text", ["wavs/R&B/1.wav", "pan it L/R", r"he said \"wait...t\"", "kanga/roo"])
+def test_a_text_that_only_has_some_of_its_letters_stays(text):
+    assert home_in_any_spelling(PurePosixPath("/root")).sub("~", text) == text
+
+
+def test_the_home_folder_is_found_among_the_escapes_of_json():
+    home = PurePosixPath("/home/张三丰")
+    assert home_in_any_spelling(home).sub("~", json.dumps(f"{home}/a.wav")) == '"~/a.wav"'
+
+
 def test_accepting_all_that_was_heard_spares_corrections(vits, opened):
     scan = vits.scan()
     rows = scan.rows.with_columns(spoken_text="text", heard=pl.lit("heard."), heard_marked=pl.lit("⟦heard.⟧"))

@@ -30,7 +30,7 @@ def test_a_corpus_with_faults_is_not_also_called_usable_or_trained(datacheck):
     write("wavs/1.wav", speech())
     Path("metadata.csv").write_text("1|One.\n2|Gone.\n")
     lines = datacheck("scan", "metadata.csv").out.splitlines()
-    assert lines[0] == "1 of 2 rows are not fit to train on."
+    assert lines[0] == "1 of 2 rows are not fit to train on: missing audio."
     assert "metadata.csv: 2 rows listed (1.0 s)." in lines
 
 

@@ -280,7 +280,7 @@ MADE = {
     ),
     "stale-copy": lambda: vits(new_take),
     "stock-validation": stock_validation,
-    "stray-characters": lambda: row("wavs/1.wav |a clip."),
+    "stray-characters": lambda: row("\u200bwavs/1.wav|a clip."),
     "stray-files": lambda: case(
         "style-bert-vits2/healthy", partial(put, "Data/voice/wavs/voice-2.f0.npy", npy={"shape": [100]})
     ),

@@ -327,12 +327,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the backgro
 sys.exit(tts_datacheck.cli.main(["scan", "train.txt", "--listen", "--model", "tiny"]))
 """
 _STOP_BUTTON = """
-import sys, threading, tts_datacheck
+import os, sys, tts_datacheck
 from tts_datacheck.core.workspace import CancelledError, Workspace
-stop = threading.Event()
-threading.Thread(target=lambda: (sys.stdin.readline(), stop.set()), daemon=True).start()
 try:
-    tts_datacheck.scan("train.txt", listen=True, model="tiny", workspace=Workspace(cancelled=stop.is_set))
+    workspace = Workspace(cancelled=lambda: os.path.exists("stop"))
+    tts_datacheck.scan("train.txt", listen=True, model="tiny", workspace=workspace)
 except CancelledError:
     sys.exit(130)
 """
@@ -344,10 +343,10 @@ def test_a_download_that_stalls_can_be_stopped(by, vits, stalling_hub):
         pytest.skip("Windows has no SIGINT to send")
     environment, stalled = stalling_hub
     command = [sys.executable, "-c", _STOP_BUTTON if by == "stop" else _CTRL_C]
-    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE) as process:
+    with subprocess.Popen(command, env=environment) as process:
         try:
             assert stalled.wait(120)
-            process.stdin.close() if by == "stop" else process.send_signal(signal.SIGINT)
+            Path("stop").touch() if by == "stop" else process.send_signal(signal.SIGINT)
             assert process.wait(30) == 130
         finally:
             process.kill()

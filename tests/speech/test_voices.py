@@ -83,6 +83,7 @@ def spans(clips):
 
 def test_prepare_says_that_several_people_are_in_the_set():
     assert any("Several people" in item for item in tts_datacheck.prepare(talk(), trainer="rvc").todo)
+    assert not any("Several people" in item for item in tts_datacheck.fix(drop="other-voice", listen=True).todo)
 
 
 def test_what_was_heard_holds_without_the_model_and_follows_the_thresholds(monkeypatch):

@@ -1,6 +1,5 @@
 """The datasets that were recorded from the real trainers."""
 
-import os
 import re
 from pathlib import Path
 
@@ -44,8 +43,6 @@ def arguments(case):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_scan_agrees_with_the_trainer(name, datacheck):
-    if os.name == "nt" and name == "coqui-vits/stale-phoneme-cache":
-        pytest.skip("the cache's names hold Linux's slashes, so Coqui would not find it on Windows")
     case = build_case(name)
     run, seen = datacheck("scan", *arguments(case), "--json", "--no-audio"), case["observed"]
     crashed = seen["outcome"] == "crash"

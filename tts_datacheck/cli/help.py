@@ -1,6 +1,7 @@
 """--help, in groups and in the user's language. A command's docstring describes it, and its epilog has examples."""
 
 import inspect
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 
@@ -105,6 +106,8 @@ def describe_misuse(error: click.UsageError) -> str:
     if isinstance(error, click.NoSuchOption):
         guess = Message("Did you mean {name}?", name=error.possibilities[0]) if error.possibilities else ""
         fault = sentences(Message("There is no option {name}.", name=error.option_name), guess)
+    elif extra := re.fullmatch(r"Got unexpected extra arguments? \((.*)\)", error.message):
+        fault = Message("It does not take {text} here.", text=extra[1])
     elif isinstance(error, click.MissingParameter) and error.param:
         fault = Message("{name} is missing.", name=error.param.human_readable_name)
     elif isinstance(error, click.BadOptionUsage) and "requires" in error.message:

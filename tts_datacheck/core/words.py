@@ -24,6 +24,7 @@ def count(number: int, noun: str) -> Message:
 
 def duration(seconds: float, beside: float = 0) -> str:
     """In the unit of a longer time that it stands `beside`."""
+    seconds = round(seconds, 2)  # as results store them, so that a sum reads the same wherever it is shown
     if max(seconds, beside) < 90:
         return Message("{seconds:.1f} s", seconds=seconds)
     if max(seconds, beside) < 5400:
@@ -91,3 +92,9 @@ def _quote_for_windows(argument: str) -> str:
     if re.search('[$`%"“”„]', argument):
         return "'" + re.sub("(['‘’‚‛])", r"\1\1", argument) + "'"
     return '"' + re.sub(r"(\\+)$", r"\1\1", argument) + '"'
+
+
+def with_out(text: str, flags: str) -> str:
+    """Advice knows no --out, without which its `fix` or `undo` would work on another set."""
+    bare = r"(?:(?<=`)|(?<=<code>))datacheck (?:fix|undo)(?:(?!--out)[^`<])*(?=`|</code>)"
+    return re.sub(bare, lambda found: f"{found[0]} {flags}", text) if flags else text

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -138,3 +139,14 @@ def _blas_libraries(modules_loaded: int) -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
+
+
+def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
+    """In order. The items are made on the caller's thread, and only a few ahead."""
+    ahead: deque[Future[Result]] = deque()
+    with threads(count) as executor:
+        for item in items:
+            ahead.append(executor.submit(function, item))
+            if len(ahead) > count:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)

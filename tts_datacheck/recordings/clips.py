@@ -23,6 +23,7 @@ from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pa
 from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.measure.audio.levels import share_clipped
+from tts_datacheck.measure.probes import MODEL_THREADS
 from tts_datacheck.project.decisions import Decision
 from tts_datacheck.recordings.earlier_cuts import (
     FOLDER,
@@ -175,35 +176,39 @@ class Cutter:
         watch(1)
         if not self._hears_voices:
             return self._cut(recording, made_from)
-        recording = turns.with_turns(recording, self._watch(_LISTENING))
+        recording = turns.with_turns(recording, self._watch(_LISTENING), self._threads)
         return replace(self._cut(recording, made_from), turns=sum(item.ends_turn for item in recording.segments))
 
     def unheard(self, cuts: Cuts) -> list[Piece]:
         """The pieces in which a second voice is still to be sought."""
-        sought = cuts.pieces if self._wants_voices else ()
+        sought = cuts.pieces if self.wants_voices else ()
         return [piece for piece in sought if not piece.fault and self.place(piece).name not in cuts.voices]
 
     def _with_voices(self, cuts: Cuts, decode: Callable[[], Track]) -> Cuts:
         """This moves no cut, so it also suits those that were made without the model."""
         if not ((pieces := self.unheard(cuts)) and self._hears_voices):
             return cuts
-        heard = list(turns.measure_voices(decode(), pieces, self._watch(_LISTENING)))
+        heard = turns.measure_voices(decode(), pieces, self._watch(_LISTENING), self._threads)
         names = (self.place(piece).name for piece in pieces)
         return replace(cuts, voices=cuts.voices | dict(zip(names, heard, strict=True)))
 
     def _without_second_voices(self, cuts: Cuts) -> list[Piece]:
-        if not (self._wants_voices and cuts.pieces):
+        if not (self.wants_voices and cuts.pieces):
             return cuts.pieces
         heard = [cuts.voices.get(self.place(piece).name, {}) for piece in cuts.pieces]
         return turns.hold_back_second_voices(cuts.pieces, heard, self.preferences.thresholds)
 
     @property
-    def _wants_voices(self) -> bool:
+    def _threads(self) -> int:
+        return min(self.loader.prober.workers, MODEL_THREADS)
+
+    @property
+    def wants_voices(self) -> bool:
         return acoustics.two_voices.name not in (*self.loader.prober.options.ignore, *self.preferences.ignore)
 
     @property
     def _hears_voices(self) -> bool:
-        return self._wants_voices and not self.loader.prober.explain_lack("voices", voices.obtain)
+        return self.wants_voices and not self.loader.prober.explain_lack("voices", voices.obtain)
 
     def _cut(self, recording: Recording, made_from: tuple[str, str]) -> Cuts:
         seconds, lengths = recording.track.seconds, self.recipe.lengths

@@ -13,10 +13,13 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.recordings import review, summary
 from tts_datacheck.recordings.clips import Cutter
 from tts_datacheck.recordings.cutting import CutRecordings, cutting
+from tts_datacheck.recordings.earlier_cuts import Cuts
+from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.repair import convert_dataset
 from tts_datacheck.repair.builder import Builder, sources_output
 from tts_datacheck.repair.output import OutFiles
+from tts_datacheck.rules import acoustics
 from tts_datacheck.speech import voices
 
 _MANIFEST = "clips.jsonl"
@@ -41,7 +44,7 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in cut.cuts.items()}
     unconfirmed = review.find_unconfirmed(clips, held)
-    todo = tuple(summary.todo(cuts, kept, unconfirmed))
+    todo = (*summary.todo(cuts, kept, unconfirmed), *summary.name_talks(_unsorted(cut)))
     if any(starmap(Cutter.unheard, cut.cuts.items())) and (why := prober.explain_lack("voices", voices.obtain)):
         todo = (*todo, sentences("The clips were not checked for a second voice.", why, _UNASKED))
     return Prepared(
@@ -53,6 +56,16 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
         summary=tuple(summary.done(cuts, kept)),
         review=review.with_held_back(repair),
     )
+
+
+def _unsorted(cut: CutRecordings) -> dict[Source, Cuts]:
+    """The recordings whose voices the user has not begun to sort out."""
+    if acoustics.other_voice.name in cut.round.options.drop:
+        return {}
+    decided = cut.round.decided(cut.keys).of_rows
+    begun = {cut.clips[row].source for (row, _), item in decided.items() if item.mark == "drop"}
+    wanted = (cutter for cutter in cut.cuts if cutter.wants_voices and cutter.source.path not in begun)
+    return {cutter.source: cut.cuts[cutter] for cutter in wanted}
 
 
 def _repaired(cut: CutRecordings, manifest: Path, prober: Prober, staging: Path | None) -> Fix:

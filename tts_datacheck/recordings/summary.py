@@ -67,12 +67,6 @@ def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
             duration=words.duration(_seconds(held)),
         )
     yield from _hints(cuts, held)
-    if talks := [source.name for source, item in cuts.items() if _is_a_talk(item)]:
-        yield Message(
-            "Several people seem to speak in {names}, and the clips of all of them are in the set. Drop the others' in"
-            " the report, or use `datacheck fix --listen --drop other-voice`.",
-            names=words.some(talks, 3),
-        )
     lacking = [
         (source.path.with_name(item.script), item.unspoken)
         for source, item in cuts.items()
@@ -89,6 +83,15 @@ def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
     if rest := lacking[_SCRIPTS_NAMED:]:
         yield Message(
             "Passages of {scripts} were not matched either.", scripts=words.some((script.name for script, _ in rest))
+        )
+
+
+def name_talks(cuts: Mapping[Source, Cuts]) -> Iterator[str]:
+    if talks := [source.name for source, item in cuts.items() if _is_a_talk(item)]:
+        yield Message(
+            "Several people seem to speak in {names}, and the clips of all of them are in the set. Drop the others' in"
+            " the report, or use `datacheck fix --listen --drop other-voice`.",
+            names=words.some(talks, 3),
         )
 
 

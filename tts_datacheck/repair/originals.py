@@ -15,8 +15,7 @@ from tts_datacheck.trainers.base import Setup
 
 def measured_before(draft: Draft) -> pl.DataFrame:
     """Its rows, each once. What it measured for a row that has another clip since says nothing."""
-    relinked = [item.row_id for item in draft.changes if item.action is Action.RELINK]
-    rows = draft.before.rows.filter(pl.col("container").is_not_null(), ~pl.col("id").is_in(relinked))
+    rows = draft.before.rows.filter(pl.col("container").is_not_null(), ~pl.col("id").is_in(list(draft.relinked)))
     return rows.unique("id")
 
 

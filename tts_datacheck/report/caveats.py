@@ -58,7 +58,7 @@ def _assumptions(scan: Scan) -> Iterator[str]:
 
 
 def _omissions(scan: Scan) -> Iterator[str]:
-    yield from scan.not_checked
+    yield from (item.brief if isinstance(item, Omission) else item for item in scan.not_checked)
     yield from (item.brief for item in scan.remarks if isinstance(item, Omission))
 
 

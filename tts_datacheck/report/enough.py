@@ -1,6 +1,5 @@
 """Words for "Is it enough?", which the terminal and the report share."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from tts_datacheck.core import words
@@ -32,11 +31,11 @@ def good_speech(scan: Scan) -> str:
     return Message("{good} of {listed} are good.", good=own, listed=listed)
 
 
-def saving(scan: Scan, flags: Sequence[str] = ()) -> str:
+def saving(scan: Scan) -> str:
     good = scan.enough and scan.enough.good
     if not good or not good.savable_seconds:
         return ""
-    command = words.command(["datacheck", "fix", *good.options.as_flags(), *flags])
+    command = words.command(["datacheck", "fix", *good.options.as_flags()])
     return Message(
         "`{command}` can save up to {more} more.", command=command, more=words.duration(good.savable_seconds)
     )

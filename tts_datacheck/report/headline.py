@@ -8,6 +8,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Finding, Fix, Scan
 from tts_datacheck.report import enough, repairs, summary
+from tts_datacheck.scanning.good_speech import has_narrow_band
 
 Tone = Literal["crash", "damaged", "warning", "note", "ok"]  # only the last is green
 _SHARE_THAT_MATTERS = 0.1
@@ -49,6 +50,8 @@ def with_held_back(headline: Headline, kept: int, waiting: int) -> Headline:
 def _doubts(scan: Scan) -> Iterator[str]:
     if scan.enough is None:
         return
+    if has_narrow_band(scan):
+        yield "Most clips are too dull for the rate of training."
     if scan.enough.speakers["enough"].not_().any():
         yield "There is too little speech."
     if scan.enough.batch and not scan.enough.batch.suits:

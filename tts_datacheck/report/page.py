@@ -38,6 +38,7 @@ NAME = "report.html"
 _SIGNATURE = b'<meta name="generator" content="datacheck'
 REVIEW_SCRIPTS = ("data.js", "decisions.js", "sound.js", "cuts.js", "review.js", "table.js")
 _SCRIPTS = ("common.js", *REVIEW_SCRIPTS, "report.js")
+_CODE = re.compile("<code>[^<]*</code>")
 _MOST_CHANGES = 200
 _BRINGING_BACK = "If you dropped it, Keep brings it back. If its text is at fault, correct it."
 
@@ -135,7 +136,9 @@ def _render_body(
     with translation.using(language):
         own = wording.for_scripts(script, texts)
         shown = {_without(hidden, english): _without(hidden, text) for english, text in own.items()}
-        return environment(hidden).get_template("body.html").render(values, script_words=shown)
+        body = environment(hidden).get_template("body.html").render(values, script_words=shown)
+    flags = escape(_without(hidden, repairs.out_flags(values["out"])))
+    return _CODE.sub(lambda code: words.with_out(code[0], flags), body)
 
 
 def review_facts(scan: Scan, hidden: re.Pattern[str] | None = None) -> dict[str, Any]:

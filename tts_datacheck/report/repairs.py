@@ -56,6 +56,10 @@ def out_arguments(out: Path) -> list[str]:
     return [] if absolute(out) == absolute(DEFAULT_OUT) else ["--out", words.shown(out)]
 
 
+def out_flags(out: Path) -> str:
+    return words.command(out_arguments(out))
+
+
 def suggested_fix(scan: Scan) -> FixOptions:
     needed = (CURED_BY[item.rule].option for item in curable(scan) if item.rule in CURED_BY)
     return FixOptions.of(vars(saving_options(scan)) | dict.fromkeys(needed, True))

@@ -43,7 +43,7 @@ def verbatim(text: str) -> Message:
 
 class Screen:
     def __init__(self, is_verbose: bool = False) -> None:
-        self.is_verbose = is_verbose
+        self.is_verbose, self.out_flags = is_verbose, ""
         terminal = sys.stdout is not None and sys.stdout.isatty()
         self.colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         if self.colour and sys.platform == "win32":
@@ -54,7 +54,7 @@ class Screen:
 
     def word(self, text: str, most: int = sys.maxsize) -> str:
         """In the user's language. Only then can it be cut short, after a whole word."""
-        own = localised(text)
+        own = words.with_out(localised(text), self.out_flags)
         return own if len(own) <= most else re.sub(r"[ ,;:]+[!-~]{,30}(?=\.\.\.$)", "", words.shortened(own, most))
 
     def line(self, *pieces: str | tuple[str, str]) -> None:

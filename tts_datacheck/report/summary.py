@@ -36,6 +36,8 @@ _TRAINS_BUT = {
     (True, True): _SKIPS_AND_MISREADS,
     (False, False): "{title} trains, but not as you mean it to.",
 }
+_UNFIT = "{faulty:,} of {rows} are not fit to train on: {causes}."
+_UNFIT_FOR_PREPROCESSING = "{faulty:,} of {rows} are not fit for the preprocessing of {title}: {causes}."
 _MOST_CAUSES = 2
 CANDIDATES_HEADING = "The list does not say which trainer it is for. With their usual settings:"
 
@@ -124,13 +126,10 @@ def _verdict_before_training(scan: Scan) -> str:
             return Message("No fault was found in the files of {rows}.", rows=rows)
         return Message("No fault was found in {rows} for the preprocessing of {title}.", rows=rows, title=title)
     stops_all = any(item.effect == "crash" and not item.hits.height for item in scan.findings)
+    faults = [item for item in scan.findings if item.effect != "advice"]
     if faulty and not stops_all:
-        if is_generic:
-            return Message("{faulty:,} of {rows} are not fit to train on.", faulty=faulty, rows=rows)
-        return Message(
-            "{faulty:,} of {rows} are not fit for the preprocessing of {title}.", faulty=faulty, rows=rows, title=title
-        )
-    faults = (item for item in scan.findings if item.effect != "advice")
+        counts = {"faulty": faulty, "rows": rows, "causes": titles(faults, _MOST_CAUSES)}
+        return Message(_UNFIT if is_generic else _UNFIT_FOR_PREPROCESSING, title=title, **counts)
     causes = titles(sorted(faults, key=lambda item: item.hits.height > 0), _MOST_CAUSES)
     if is_generic:
         return Message("The data is not ready to train on: {causes}.", causes=causes)
@@ -159,6 +158,13 @@ def stages(scan: Scan) -> list[FunnelStage]:
         label = "trained, once it runs" if trained.rows else label
     seconds = None if holds_out(scan) else trained.seconds
     return [*flow, replace(trained, label=label, rows=scan.training.rows_trained, seconds=seconds)]
+
+
+def repeated_list(scan: Scan) -> str:
+    """Why the buckets hold more rows than the list."""
+    copies = scan.rows["copies"].max() if "copies" in scan.rows else None
+    template = "The trainer repeats so short a list {copies} times in each epoch."
+    return Message(template, copies=copies) if isinstance(copies, int) and copies > 1 else ""
 
 
 def next_words(scan: Scan) -> str:

@@ -24,6 +24,7 @@ _WOULD_HAVE = {
 
 
 def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> None:
+    screen.out_flags = repairs.out_flags(out)
     show_headline(screen, headline.of_scan(scan))
     show_findings(screen, scan, out)
     screen.paragraph(_rows_line(scan))
@@ -100,6 +101,7 @@ def _show_buckets(screen: Screen, scan: Scan) -> None:
     )
     if len(buckets) > _MOST_BUCKETS:
         screen.line((Message("  and {count} more in the report", count=len(buckets) - _MOST_BUCKETS), "dim"))
+    screen.paragraph(summary.repeated_list(scan), "  ", "dim")
     screen.line()
 
 

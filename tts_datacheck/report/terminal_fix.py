@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
+    screen.out_flags = repairs.out_flags(out)
     show_headline(screen, headline.of_fix(fix))
     if fix.before.verdict != "ok":
         screen.paragraph(summary.verdict_sentence(fix.before), "Before: ", "dim")
@@ -36,7 +37,7 @@ def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -
         screen.heading("Left for you:")
     for number, item in enumerate(fix.tasks, 1):
         screen.steps(item, f"  {number}. ", 4 * LONGEST_ADVICE)
-    _show_advice(screen, fix, out)
+    _show_advice(screen, fix)
     screen.line()
     if fix.options:
         screen.paragraph(verbatim(words.command(fix.options)), "Options in force: ")
@@ -49,7 +50,7 @@ def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -
         _show_commands(screen, fix, command)
 
 
-def _show_advice(screen: Screen, fix: Fix, out: Path) -> None:
+def _show_advice(screen: Screen, fix: Fix) -> None:
     warnings = [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]
     shortfalls = enough.shortfalls(fix.after.enough) if fix.after.enough else ""
     if warnings or shortfalls:
@@ -57,7 +58,7 @@ def _show_advice(screen: Screen, fix: Fix, out: Path) -> None:
     for finding in warnings:
         show_in_a_line(screen, finding)
     if not {*repairs.saving_options(fix.after).as_flags()} <= {*fix.options}:
-        screen.paragraph(enough.saving(fix.after, repairs.out_arguments(out)), "  - ")
+        screen.paragraph(enough.saving(fix.after), "  - ")
     screen.paragraph(shortfalls, "  - ")
     if fix.notes:
         screen.heading("Good to know:")
@@ -106,6 +107,7 @@ def _show_files(screen: Screen, fix: Fix, out: Path) -> None:
 
 
 def show_prepared(screen: Screen, result: "Prepared", out: Path, report: Path) -> None:
+    screen.out_flags = repairs.out_flags(out)
     show_headline(screen, headline.of_fix(result))
     screen.heading("Done:")
     for line in repairs.change_lines(result.as_told()):

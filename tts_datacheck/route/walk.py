@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns, words
-from tts_datacheck.core.messages import Message, as_message, as_sentence, sentences
+from tts_datacheck.core.messages import Message, Omission, as_message, as_sentence, sentences
 from tts_datacheck.core.results import (
     TRAIN,
     VALIDATION,
@@ -232,7 +232,8 @@ def _count_unmeasured(state: Walk) -> None:
 
 
 def skipped_by_quick(rules: Iterable[str]) -> str:
-    return Message("What needs the samples, because of --quick: {rules}", rules=", ".join(rules))
+    whole = Message("What needs the samples, because of --quick: {rules}", rules=", ".join(rules))
+    return Omission.of(whole, "the sound (--quick)")
 
 
 def crashes(check: Check, raises: Crash, then: str = "") -> Gate:

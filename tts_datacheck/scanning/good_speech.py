@@ -43,8 +43,11 @@ def find_flaws(scan: Scan) -> list[Finding]:
     warnings = (item for item in scan.findings if item.effect == "advice" and item.severity == "warning")
     own = (item for item in warnings if item.rule in RULES and RULES[item.rule].subject in _OF_THE_CLIP)
     flaws = [item for item in own if not is_of(item, quality.repeated_audio)]
-    is_narrow = 2 * sum(item.hits.height for item in flaws if is_of(item, quality.upsampled)) > scan.rows.height
-    return [item for item in flaws if not (is_narrow and is_of(item, quality.upsampled))]
+    return [item for item in flaws if not (is_of(item, quality.upsampled) and has_narrow_band(scan))]
+
+
+def has_narrow_band(scan: Scan) -> bool:
+    return 2 * sum(item.hits.height for item in findings_of(scan.findings, quality.upsampled)) > scan.rows.height
 
 
 def measure_good(scan: Scan, listed: pl.Expr, usable: pl.Expr) -> GoodSpeech | None:

@@ -2,7 +2,8 @@
 
 import shutil
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +15,7 @@ import soxr
 from tts_datacheck.audio.decode import Samples, to_finite_mono
 from tts_datacheck.audio.source import measure_start
 from tts_datacheck.core.workspace import Workspace
+from tts_datacheck.measure.executors import map_on_threads
 from tts_datacheck.measure.models import ModelUnavailableError, PublishedModel
 
 RATE, WINDOW_SECONDS = 16_000, 10
@@ -31,6 +33,7 @@ _SURE_ALONE, _SURE_TOGETHER = 0.8, 0.5
 _SHORTEST_SECONDS, _MOST_SECONDS = 1, 120
 _HOP_SECONDS = 7.5  # so that a change at the edge of one window lies inside the next
 _TURN_SECONDS, _LEAST_TURN_SECONDS = 1.5, 0.4  # looked at on each side of a pause, and needed there of one voice
+Pause = tuple[float, float]  # when a sound ends, and when the next starts
 _LOADING = threading.Lock()
 
 
@@ -74,19 +77,29 @@ def _window_starts(length: int) -> list[int]:
     return [*range(0, last, int(_HOP_SECONDS * RATE)), last]
 
 
-def find_turns(read: Callable[[float, float], Samples], pauses: Sequence[tuple[float, float]]) -> Iterator[bool]:
-    """For each pause, in order, whether another voice goes on after it. `read` gives the samples between two times."""
-    start, speakers = -np.inf, np.zeros((0, 3), bool)
+def find_turns(read: Callable[[float, float], Samples], pauses: Sequence[Pause], threads: int) -> set[Pause]:
+    """The pauses after which another voice goes on. `read` gives the samples between two times."""
+    windows, turns = _windows_around(pauses), set()
+    heard = map_on_threads(_classify, (read(start, start + WINDOW_SECONDS) for start in windows), threads)
+    for (start, own), odds in zip(windows.items(), heard, strict=True):
+        speakers = odds[:, _ALONE] > _SURE_ALONE
+        for ends, resumes in own:
+            before = _find_speaker(speakers, ends - start - _TURN_SECONDS)
+            after = _find_speaker(speakers, resumes - start)
+            if None not in (before, after) and before != after:
+                turns.add((ends, resumes))
+    return turns
+
+
+def _windows_around(pauses: Sequence[Pause]) -> dict[float, list[Pause]]:
+    """By their starts, with the pauses of which each holds both sides."""
+    windows, start = defaultdict(list), -np.inf
     for ends, resumes in pauses:
-        if resumes - ends > WINDOW_SECONDS - 2 * _TURN_SECONDS:
-            yield False
-            continue
-        if resumes + _TURN_SECONDS > start + WINDOW_SECONDS:
-            start = max(ends - 2 * _TURN_SECONDS, resumes + _TURN_SECONDS - WINDOW_SECONDS, 0)
-            speakers = _classify(read(start, start + WINDOW_SECONDS))[:, _ALONE] > _SURE_ALONE
-        before = _find_speaker(speakers, ends - start - _TURN_SECONDS)
-        after = _find_speaker(speakers, resumes - start)
-        yield None not in (before, after) and before != after
+        if resumes - ends <= WINDOW_SECONDS - 2 * _TURN_SECONDS:
+            if resumes + _TURN_SECONDS > start + WINDOW_SECONDS:
+                start = max(ends - 2 * _TURN_SECONDS, resumes + _TURN_SECONDS - WINDOW_SECONDS, 0)
+            windows[start].append((ends, resumes))
+    return windows
 
 
 def _find_speaker(speakers: np.ndarray, start: float) -> int | None:

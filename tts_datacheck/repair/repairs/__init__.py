@@ -62,7 +62,6 @@ ORDER = (
     text_limit.lift_text_limit,
     excerpts.cut_excerpts,
     new_set.set_conflicts_aside,
-    new_set.set_rivals_aside_for_best,
     convert.convert_audio,
     cut.cut_clips,
     review.apply_review_to_pieces,

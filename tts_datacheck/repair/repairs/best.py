@@ -18,8 +18,12 @@ from tts_datacheck.repair.originals import as_they_were
 from tts_datacheck.repair.out_files import SET_ASIDE
 from tts_datacheck.repair.ranking import rank_clips
 from tts_datacheck.repair.registry import repair
+from tts_datacheck.repair.repairs.new_set import set_rivals_aside
+from tts_datacheck.rules import quality
 
 RULE = "best"  # in the list of rows that were set aside
+_RIVALS = quality.conflicting_transcripts.name
+_SETTLE_RIVALS = "Where rows give one sound different words, correct or drop the wrong ones."
 _SHARE_FOR_VARIETY = 0.5  # of the minutes, at most
 _MOST_SYMBOLS = 200  # in a script with more, most are rare
 _SEMITONES_A_BAND = 3
@@ -54,6 +58,8 @@ def keep_best(draft: Draft) -> None:
     if draft.options.best is None or draft.refused:
         return
     draft.faults_before_best = {item.rule for item in _find_faults(draft)}
+    if _RIVALS not in draft.dataset.ignored and (count := set_rivals_aside(draft)):
+        draft.say_how_to_bring_back(count, _RIVALS, _SETTLE_RIVALS)
     lists = [split.name for split in draft.setup.splits] if draft.setup.joint_route else [TRAIN]
     rows = rank_clips(draft, pl.col("split").is_in([name for name in lists if name in draft.editable]))
     rows = rows.with_columns(symbols=_symbols(rows), **_pitches(rows, draft))
@@ -72,13 +78,15 @@ def keep_best(draft: Draft) -> None:
 @repair()
 def refuse_too_few(draft: Draft) -> None:
     """Only now, as the repairs between may have fitted the batches to the rows that are left."""
-    if draft.ranking is None or draft.ranking["is_kept"].all():
+    lost_rivals = _RIVALS in draft.aside["rule"]
+    if draft.ranking is None or (draft.ranking["is_kept"].all() and not lost_rivals):
         return
     for fault in (item for item in _find_faults(draft) if item.rule not in draft.faults_before_best):
         refusal = Message(
             "Nothing was written, as the best {minutes:g} minutes would not train.", minutes=draft.options.best
         )
-        raise DatacheckError(sentences(refusal, fault.message, "Give --best more minutes."))
+        more = "" if draft.ranking["is_kept"].all() else "Give --best more minutes."
+        raise DatacheckError(sentences(refusal, fault.message, more, _SETTLE_RIVALS if lost_rivals else ""))
 
 
 def _find_faults(draft: Draft) -> list[Finding]:

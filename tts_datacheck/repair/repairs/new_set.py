@@ -16,16 +16,10 @@ _WORDS = pl.col("text").str.to_lowercase().str.replace_all(r"\W", "").replace(""
 _HAS_SOUND = pl.col("digest").is_not_null() & ~audio.SILENT & ~pl.col("kept")
 
 
-def _set_rivals_aside(draft: Draft) -> None:
-    rivals = _HAS_SOUND & (_WORDS.drop_nulls().n_unique().over("digest") > 1)
-    draft.set_aside(rivals, quality.conflicting_transcripts.name, "Another row gives the same sound other words")
-
-
-@repair()
-def set_rivals_aside_for_best(draft: Draft) -> None:
+def set_rivals_aside(draft: Draft) -> int:
     """To keep one of them would be a guess, which no later scan could find."""
-    if draft.options.best is not None and quality.conflicting_transcripts.name not in draft.dataset.ignored:
-        _set_rivals_aside(draft)
+    rivals = _HAS_SOUND & (_WORDS.drop_nulls().n_unique().over("digest") > 1)
+    return draft.set_aside(rivals, quality.conflicting_transcripts.name, "Another row gives the same sound other words")
 
 
 @repair()
@@ -33,7 +27,7 @@ def set_copies_aside(draft: Draft) -> None:
     """Sets that are merged may have clips in common. One that is for validation stays so."""
     if not draft.prober.options.merge:
         return
-    _set_rivals_aside(draft)
+    set_rivals_aside(draft)
     is_held_out = (pl.col("split") == VALIDATION) | pl.col("listed_split").eq_missing(VALIDATION)
     best = pl.col("row").sort_by(~pl.col("kept"), _WORDS.is_null(), ~is_held_out, "row").first().over("digest")
     draft.set_aside(_HAS_SOUND & (pl.col("row") != best), quality.repeated_audio.name, "Another row has the same sound")

@@ -58,8 +58,7 @@ def relink(draft: Draft) -> None:
 @repair(cures={"With `--relink`, gives a row the clip that it was matched to.": [lists.unlisted_audio]})
 def take_unlisted_clips(draft: Draft) -> None:
     """A match is likely and not sure, so it is taken only when asked for."""
-    found = [item.row_id for item in draft.changes if item.action is Action.RELINK]
-    meant = _find_matched(draft).filter(~pl.col("id").is_in(found)).join(draft.rows, on="id", how="semi")
+    meant = _find_matched(draft).filter(~pl.col("id").is_in(list(draft.relinked))).join(draft.rows, on="id", how="semi")
     if meant.is_empty():
         return
     place = pl.col("id").replace_strict(meant["id"], meant["meant_clip"], default=None, return_dtype=pl.String)
@@ -156,9 +155,10 @@ def _take(draft: Draft, found: dict[str, str], reason: str = _REASON) -> None:
 
 def _point_at(draft: Draft, place: pl.Expr, reason: str) -> None:
     moved = draft.rows.filter(place.is_not_null() & pl.col("split").is_in(draft.editable)).select(
-        "row", "^(start|end)$", audio=place, original_audio=place
+        "row", "id", "^(start|end)$", audio=place, original_audio=place
     )
     draft.change("path", draft.setup.training.format.listed(draft.context, place), Action.RELINK, reason)
+    draft.relinked |= set(moved["id"])
     facts = draft.prober.audio(moved.select("audio", "^(start|end)$"))
     draft.rows = draft.rows.update(moved.hstack(facts.select(MEASURED)), on="row", include_nulls=True)
 
