@@ -163,7 +163,8 @@ def _read(opened: Any, size: int) -> Samples:
 
 
 def _scale(integers: NDArray[np.int16]) -> Samples:
-    block: Samples = np.multiply(integers, np.float32(1 / 32768), dtype=np.float32)
+    block = integers.astype(np.float32)
+    block *= np.float32(1 / 32768)
     return block
 
 

@@ -8,7 +8,7 @@ from enum import Enum
 
 import polars as pl
 
-from tts_datacheck.core import languages
+from tts_datacheck.core import languages, storage
 from tts_datacheck.core.results import Edit
 from tts_datacheck.language.espeak import AMERICAN, Reading
 from tts_datacheck.measure.memo import Memo, make_key
@@ -86,7 +86,7 @@ def _find_sounds(voice: str, prober: Prober) -> dict[str, str]:
 
     They come from what the language calls countries, languages and months, as Babel has those for nearly any.
     """
-    memo, key = Memo(prober, "sounds-1"), make_key(voice)
+    memo, key = Memo(prober, "sounds-1", storage.user_cache()), make_key(voice)
     if (known := memo.get(key)) is not None:
         return dict(known)
     names = pl.Series("word", _list_names(languages.code(voice) or ""), pl.String)

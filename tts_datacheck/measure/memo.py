@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -20,8 +21,9 @@ _CONTENT = ("digest", "bytes", "container", "sample_type", "samples")
 class Memo:
     """An answer is anything that JSON can hold. With --no-cache there are none."""
 
-    def __init__(self, prober: Prober, name: str) -> None:
-        self._cache = Cache(prober.cache_folder, name, ("key",)) if prober.cache_folder else None
+    def __init__(self, prober: Prober, name: str, folder: Path | None = None) -> None:
+        """They lie in the set's cache, unless they hold for any set and have a `folder` of their own."""
+        self._cache = Cache(folder or prober.cache_folder, name, ("key",)) if prober.cache_folder else None
 
     @cached_property
     def _known(self) -> dict[str, str]:

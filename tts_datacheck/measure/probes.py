@@ -31,6 +31,7 @@ class Probe:
     fills: columns.Schema
     informs: columns.Schema = field(default_factory=dict)  # what is worked out from those columns
     run: Run
+    batch: int = 32  # at most. Each costs a millisecond to hand over, and Ctrl-C waits for it
 
     @property
     def status(self) -> str:
@@ -70,6 +71,7 @@ SIGNAL = Probe(
     fills=columns.SIGNAL,
     informs=columns.COMPARED,
     run=each_row("measure.audio.signal:probe_signal"),
+    batch=128,
 )
 PITCH = Probe(
     name="pitch",

@@ -240,7 +240,7 @@ class Prober(ExitStack):
                     yield [rows[done]], probe.run([rows[done]])
                     done += 1
         if rest := rows[done:]:
-            yield from self._in_parallel(probe.run, rest, [row[0] for row in rest], is_model)
+            yield from self._in_parallel(probe.run, rest, [row[0] for row in rest], is_model, probe.batch)
 
     def _in_turn(self, run: Run[Item, Result], items: Sequence[Item]) -> Finished[Item, Result]:
         """One at a time while that is quick. Once the time goes into waiting, many threads wait together."""
@@ -260,7 +260,12 @@ class Prober(ExitStack):
                 yield from executors.map_batches(executor, run, _batches(rest, count, 32), 2 * count)
 
     def _in_parallel(
-        self, run: Run[Item, Result], items: Sequence[Item], files: Sequence[str], is_model: bool = False
+        self,
+        run: Run[Item, Result],
+        items: Sequence[Item],
+        files: Sequence[str],
+        is_model: bool = False,
+        batch: int = Probe.batch,
     ) -> Finished[Item, Result]:
         if self._cluster is None and is_model:  # threads share it, and a copy for each process would fill the memory
             count = min(self.workers, probes.MODEL_THREADS)
@@ -269,7 +274,7 @@ class Prober(ExitStack):
             return
         if self._cluster is None:
             executor = self._workers(len(items))
-            yield from executors.map_batches(executor, run, _batches(items, self.workers, 32), 2 * self.workers)
+            yield from executors.map_batches(executor, run, _batches(items, self.workers, batch), 2 * self.workers)
             return
         with self._cluster.explain_failures():
             holders = [shards.file_of(AudioSource.named(path).path) for path in files]

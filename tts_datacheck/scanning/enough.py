@@ -30,7 +30,7 @@ def measure_amount(scan: Scan, setup: Setup) -> Enough:
     usable &= ~SILENT.fill_null(False)
     clip = pl.coalesce("identity", pl.col("row").hash())
     clips = rows.lazy().filter(meant).select("speaker", "seconds", clip=clip, usable=usable)
-    if not rows["identity"].is_unique().all():  # grouping a million clips that are all different takes 150 MB
+    if rows["identity"].n_unique() < rows.height:  # grouping a million clips that are all different takes 150 MB
         clips = clips.group_by("speaker", "clip").agg(pl.col("seconds").first(), pl.col("usable").any())
     minutes = pl.when(pl.col("seconds").count() > 0).then
     speakers = clips.group_by("speaker").agg(
