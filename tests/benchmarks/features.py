@@ -47,7 +47,9 @@ def cutting():
     for name in ("recording-1.wav", "recording-10.wav"):
         silence = "silence 1 0.05 1% 1 0.3 1% : newfile : restart"
         sox = ("sh", "-c", f"mkdir datacheck-out && sox {name} -r 40000 datacheck-out/clip.wav {silence}")
-        side_by_side({f"prepare {name}": (*DATACHECK, "prepare", name, "--trainer", "rvc"), "sox": sox}, rounds=1)
+        ours = (*DATACHECK, "prepare", name, "--trainer", "rvc")
+        commands = {f"prepare {name}": ours, "--ignore two-voices": (*ours, "--ignore", "two-voices"), "sox": sox}
+        side_by_side(commands, rounds=1)
 
 
 def feature_files():
@@ -83,7 +85,7 @@ def interfaces():
     def listed(name):
         return {"target": f"{name}.txt", "config": f"{name}.json"}
 
-    copy = ("repair", {"action": "copy"})
+    copy = ("repair", {"action": "copy", "clean": ""})  # the app would tick it
     _through_each("scan full", "scan", listed("full"))
     for clips, size in zip(CLIPS, (1, 10), strict=True):
         hum = listed(f"hum-{clips}")
