@@ -72,7 +72,7 @@ def in_app(form, steps):
                 page = Page(running, page.here, "repair")
                 page = page.repair(**fields) if step == "repair" else page.post(f"{page.here}/{step}", fields)
             print(time.perf_counter() - start)
-            assert "failure" not in page.attributes, page.text("failure")
+            assert "notice error" not in page.html, page.text("main")
         finally:
             running.kill()
 
