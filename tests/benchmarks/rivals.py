@@ -72,7 +72,7 @@ def in_app(form, steps):
                 page = Page(running, page.here, "repair")
                 page = page.repair(**fields) if step == "repair" else page.post(f"{page.here}/{step}", fields)
             print(time.perf_counter() - start)
-            assert "notice error" not in page.html, page.text("main")
+            assert '"notice error" role="alert"' not in page.html, "The app refused a step"
         finally:
             running.kill()
 
