@@ -120,6 +120,18 @@ def test_rival_texts_for_the_only_short_clip_are_left_to_the_user(vits):
     assert tree() == before
 
 
+@pytest.mark.parametrize("options", [{"dedupe": True}, {"drop": "duplicate-audio"}])
+def test_no_other_option_keeps_one_of_two_texts_for_it(vits, options):
+    vits.set_row(2, "wavs/1.wav|other words.")
+    assert "wavs/1.wav" not in vits.fix(best=5, **options).after.rows["path"]
+
+
+def test_validation_is_filled_up_after_its_rival_text_has_gone(vits):
+    vits.write(["wavs/1.wav|other words."], "val.txt")
+    after = vits.fix(best=5).after
+    assert (after.verdict, "wavs/1.wav" in after.rows["path"]) == ("ok", False)
+
+
 def test_a_relinked_row_is_ranked_by_its_new_clip(vits):
     write("wavs/3.wav", clipped(voice(3, seconds=1.2), 0.05))
     vits.set_row(4, "wavs/3.wav|words of its own.")

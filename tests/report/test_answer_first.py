@@ -10,6 +10,7 @@ import pytest
 import soundfile
 import soxr
 
+import tts_datacheck
 from tests.builders import SAMPLE, scan_with_values, speech, write
 from tts_datacheck.app import forms
 from tts_datacheck.cli import datacheck as program
@@ -123,7 +124,7 @@ def test_every_advised_command_has_the_out_of_the_scan(vits, datacheck):
 
 def test_a_set_of_dull_clips_is_not_simply_all_good(datacheck):
     write("set/1.wav", soxr.resample(soxr.resample(speech(2), 22050, 8000), 8000, 44100), 44100)
-    assert "are good. Most clips are too dull for the rate of training." in datacheck("scan", "set").text
+    assert "are good. But most clips are too dull for the rate of training." in datacheck("scan", "set").text
 
 
 def test_a_list_for_the_web_ui_has_whole_paths_unless_it_lies_with_it(datacheck):
@@ -133,4 +134,23 @@ def test_a_list_for_the_web_ui_has_whole_paths_unless_it_lies_with_it(datacheck)
     for path in (Path("wavs/1.wav").absolute().as_posix(), "wavs/1.wav"):
         datacheck("fix")
         assert Path("datacheck-out/train.list").read_text("utf-8").startswith(f"{path}|")
-        Path("webui.py").touch()
+        Path("GPT_SoVITS").mkdir(exist_ok=True)
+
+
+def test_whole_paths_are_logged_and_a_clip_on_another_machine_keeps_its_own():
+    write("wavs/1.wav", speech(3))
+    write("wavs/2.wav", speech(3, 1) / 2 + 0.1)
+    Path("a.list").write_text(
+        "".join(f"{path}|安娜|ZH|今天天气很好。\n" for path in ("wavs/1.wav", "wavs/2.wav", "far/3.wav")), "utf-8"
+    )
+    repair = tts_datacheck.fix("a.list", trainer="gpt-sovits", ignore="missing-audio", clean=True, apply=True)
+    paths = [line.partition("|")[0] for line in Path("a.list").read_text("utf-8").splitlines()]
+    assert [Path(path).is_absolute() and Path(path).is_file() for path in paths] == [True, True, False]
+    assert paths[2] == "far/3.wav"
+    assert [item.line for item in repair.changes if item.action == "complete-path"] == [1]
+
+
+def test_a_clip_of_one_sample_does_not_stop_the_report(datacheck):
+    write("set/1.wav", [0.5], 192_000)
+    assert datacheck("scan", "set").code in (0, 1)
+    assert Path("datacheck-out/report.html").is_file()

@@ -382,8 +382,15 @@ def test_a_text_that_only_has_some_of_its_letters_stays(text):
 
 
 def test_the_home_folder_is_found_among_the_escapes_of_json():
-    home = PurePosixPath("/home/张三丰")
+    home = PurePosixPath("/home/𠮷田")
     assert home_in_any_spelling(home).sub("~", json.dumps(f"{home}/a.wav")) == '"~/a.wav"'
+
+
+def test_the_home_folder_is_hidden_from_a_folder_above_it(datacheck, tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: tmp_path / "zelda")
+    write("zelda/set/1.wav", speech())
+    datacheck("scan", "zelda/set", "--no-audio")
+    assert "zelda" not in REPORT.read_text("utf-8")
 
 
 def test_accepting_all_that_was_heard_spares_corrections(vits, opened):

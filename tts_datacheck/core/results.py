@@ -383,6 +383,7 @@ class Action(str, Enum):
     EDIT_CONFIG = "edit-config"
     EDIT_COMMAND = "edit-command"
     RELINK = "relink"
+    COMPLETE_PATH = "complete-path"
     REPLACE_SYMBOL = "replace-symbol"
     CORRECT_LANGUAGE = "correct-language"
     CORRECT_SPEAKER = "correct-speaker"

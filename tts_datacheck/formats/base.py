@@ -177,6 +177,7 @@ class Context:
 @dataclass(frozen=True, kw_only=True)
 class Format(ABC):
     base: Path | None = None  # what listed paths count from, if not the root
+    needs_whole_paths: bool = False  # its reader starts in another folder than the one that its paths count from
     naming: Naming = Naming.PATH
     folder: str | None = None  # if the trainer is given a folder and not a list: its name under --out
     # If not, the trainer or its page lists a folder, and only a clip's own place will do for its copy.
@@ -212,5 +213,7 @@ class Format(ABC):
         """How a row names the clip at this absolute path."""
         if self.naming is Naming.KEY:
             return pl.col("path")
+        if self.needs_whole_paths:
+            return audio
         base = self.base or context.root
         return as_listed(audio, base) if context.knows_root or base != context.root else audio

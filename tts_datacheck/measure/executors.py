@@ -21,6 +21,7 @@ from tts_datacheck.core.errors import DatacheckError
 SECONDS_BETWEEN_SIGNALS = 0.5  # during a wait without a time limit, Windows would not deliver Ctrl-C
 _WORKER_VARIABLES = {
     **dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"),
+    "PYTHONSAFEPATH": "1",  # or a logging.py of the user's, in the current folder, would be run
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # or it would take a long clip for a leak, and warn
 }
 Item = TypeVar("Item")

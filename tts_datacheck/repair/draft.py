@@ -69,6 +69,7 @@ class Draft:
     source: Scan | None = None  # of the user's own files, whose rows these ids are of
     ranking: pl.DataFrame | None = None  # as in `Fix`
     faults_before_best: set[str] = field(default_factory=set)  # their rules
+    faults_without_rivals: set[str] = field(default_factory=set)  # those that came when rival texts were set aside
     relinked: set[int] = field(default_factory=set)  # the ids of rows that have another clip than they named
     was_converted: bool = False  # so a correction may have been made for another trainer
     failed_conversions: int = 0

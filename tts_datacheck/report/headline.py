@@ -51,7 +51,7 @@ def _doubts(scan: Scan) -> Iterator[str]:
     if scan.enough is None:
         return
     if has_narrow_band(scan):
-        yield "Most clips are too dull for the rate of training."
+        yield "But most clips are too dull for the rate of training."
     if scan.enough.speakers["enough"].not_().any():
         yield "There is too little speech."
     if scan.enough.batch and not scan.enough.batch.suits:

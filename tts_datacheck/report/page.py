@@ -27,6 +27,7 @@ from tts_datacheck.core.options import FixOptions, ReportOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.translation import localised
 from tts_datacheck.core.version import __version__
+from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.report import caveats, charts, enough, headline, repairs, summary, table, wording
 from tts_datacheck.report.clips import embed_clips, embed_uncleaned
@@ -80,13 +81,14 @@ def render_report(
 ) -> bytes:
     """With `downloads`, the folder in which the browser saves, it is for keeping anywhere and not in `out`."""
     scan, fix = (result.after, result) if isinstance(result, Fix) else (result, None)
-    hidden = None if with_audio else home_in_any_spelling(Path.home())
+    hidden = None if with_audio else _find_home()
     listed = table.with_rows_set_aside(fix) if fix else scan
     script = '"use strict";\n' + "".join(map(asset, _SCRIPTS))
     in_place = bool(fix and fix.applied)
     root_url = scan.root.as_uri() + "/" if downloads else _url_of(scan.root, out)
     decisions = downloads / f"decisions-{secrets.token_hex(3)}.json" if downloads else Path("decisions.json")
     clips = embed_clips(listed, prober) if prober and with_audio else {}
+    about_aside = _undo_first(out, hidden) if in_place else _BRINGING_BACK
     page = review_facts(scan, hidden) | {
         "dataset": xxhash.xxh64_hexdigest(os.fsencode((fix.before if fix else scan).files.get(TRAIN, scan.root))),
         "rootUrl": root_url if with_audio else None,
@@ -98,7 +100,7 @@ def render_report(
         **_decided(scan, hidden),
         # A repair cuts the user's own clips, and a time in a copy of one may be another time in it.
         "canCut": scan.can_cut and (in_place or not fix),
-        "aboutAside": "To bring it back, run datacheck undo first." if in_place else _BRINGING_BACK,
+        "aboutAside": about_aside,
     }
     values = {
         "scan": scan,
@@ -111,7 +113,7 @@ def render_report(
         "page": page,
         "decisions_command": _review_command(result, out, with_audio, decisions),
     }
-    texts = [str(page["aboutAside"]), *wording.texts_of_review(listed)]
+    texts = [about_aside, *wording.texts_of_review(listed)]
     bodies = {code: _render_body(code, values, script, texts, hidden) for code in translation.LANGUAGES}
     html = (
         environment(hidden)
@@ -164,6 +166,15 @@ def _about_phonemes(scan: Scan) -> dict[str, str] | None:
     if scan.phonemiser is None or "words" in scan.rows:
         return None
     return {"step": scan.phonemiser, "marks": PHONETIC, "spelling": SPELT_OUT}
+
+
+def _undo_first(out: Path, hidden: re.Pattern[str] | None) -> str:
+    return Message("To bring it back, run {command} first.", command=_without(hidden, repairs.undo_command(out)))
+
+
+def _find_home() -> re.Pattern[str] | None:
+    home = Path.home()
+    return home_in_any_spelling(home, words.shown(home) if working_folder() in home.parents else "")
 
 
 def _without(hidden: re.Pattern[str] | None, text: str) -> str:

@@ -70,6 +70,6 @@ def _encode_mp3(samples: Samples, rate: int) -> dict[str, Any]:
     signal = signal / max(float(np.abs(signal).max()), 1.0)
     signal = signal if playable == rate else soxr.resample(signal, rate, playable)
     try:
-        return {"mp3": base64.b64encode(encode_mp3(signal, playable)).decode()}
+        return {"mp3": base64.b64encode(encode_mp3(signal, playable)).decode()} if len(signal) else {}
     except ValueError:  # this build of FFmpeg has no LAME, so the clip plays from disk
         return {}

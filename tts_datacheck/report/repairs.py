@@ -60,6 +60,10 @@ def out_flags(out: Path) -> str:
     return words.command(out_arguments(out))
 
 
+def undo_command(out: Path) -> str:
+    return words.command(["datacheck", "undo", *out_arguments(out)])
+
+
 def suggested_fix(scan: Scan) -> FixOptions:
     needed = (CURED_BY[item.rule].option for item in curable(scan) if item.rule in CURED_BY)
     return FixOptions.of(vars(saving_options(scan)) | dict.fromkeys(needed, True))

@@ -98,8 +98,7 @@ def _show_files(screen: Screen, fix: Fix, out: Path) -> None:
         screen.paragraph("None of your files had to change.")
     elif fix.applied:
         screen.paragraph(repairs.changed_files(fix), "The set is repaired in place: ")
-        undo = words.command(["datacheck", "undo", *repairs.out_arguments(out)])
-        screen.line("To restore the originals: ", (verbatim(undo), "cyan"))
+        screen.line("To restore the originals: ", (verbatim(repairs.undo_command(out)), "cyan"))
     elif fix.set_aside:
         written = dict.fromkeys(filter(None, (fix.target, fix.validation, fix.config, fix.patched_script)))
         names = ", ".join(map(words.shown, written))

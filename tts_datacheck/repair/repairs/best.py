@@ -53,13 +53,22 @@ class Candidate:
 
 
 @repair()
+def set_rivals_aside_first(draft: Draft) -> None:
+    """Before --dedupe can keep one of them, and while validation can still be filled up."""
+    if draft.options.best is None or draft.refused or _RIVALS in draft.dataset.ignored:
+        return
+    before = _name_faults(draft)
+    if count := set_rivals_aside(draft):
+        draft.say_how_to_bring_back(count, _RIVALS, _SETTLE_RIVALS)
+        draft.faults_without_rivals = _name_faults(draft) - before
+
+
+@repair()
 def keep_best(draft: Draft) -> None:
     """Rows for validation stay as they are."""
     if draft.options.best is None or draft.refused:
         return
-    draft.faults_before_best = {item.rule for item in _find_faults(draft)}
-    if _RIVALS not in draft.dataset.ignored and (count := set_rivals_aside(draft)):
-        draft.say_how_to_bring_back(count, _RIVALS, _SETTLE_RIVALS)
+    draft.faults_before_best = _name_faults(draft) - draft.faults_without_rivals
     lists = [split.name for split in draft.setup.splits] if draft.setup.joint_route else [TRAIN]
     rows = rank_clips(draft, pl.col("split").is_in([name for name in lists if name in draft.editable]))
     rows = rows.with_columns(symbols=_symbols(rows), **_pitches(rows, draft))
@@ -78,15 +87,18 @@ def keep_best(draft: Draft) -> None:
 @repair()
 def refuse_too_few(draft: Draft) -> None:
     """Only now, as the repairs between may have fitted the batches to the rows that are left."""
-    lost_rivals = _RIVALS in draft.aside["rule"]
-    if draft.ranking is None or (draft.ranking["is_kept"].all() and not lost_rivals):
+    if draft.ranking is None or (draft.ranking["is_kept"].all() and not draft.faults_without_rivals):
         return
     for fault in (item for item in _find_faults(draft) if item.rule not in draft.faults_before_best):
         refusal = Message(
             "Nothing was written, as the best {minutes:g} minutes would not train.", minutes=draft.options.best
         )
-        more = "" if draft.ranking["is_kept"].all() else "Give --best more minutes."
-        raise DatacheckError(sentences(refusal, fault.message, more, _SETTLE_RIVALS if lost_rivals else ""))
+        advice = _SETTLE_RIVALS if fault.rule in draft.faults_without_rivals else "Give --best more minutes."
+        raise DatacheckError(sentences(refusal, fault.message, advice))
+
+
+def _name_faults(draft: Draft) -> set[str]:
+    return {item.rule for item in _find_faults(draft)}
 
 
 def _find_faults(draft: Draft) -> list[Finding]:

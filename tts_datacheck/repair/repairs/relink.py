@@ -81,6 +81,15 @@ def return_to_originals(draft: Draft) -> None:
         _take(draft, originals.find_changed(draft.rows["audio"]), "the original has changed since it was converted")
 
 
+@repair(done={Action.COMPLETE_PATH: counted("Wrote the whole path in {changed}", "row")})
+def complete_paths(draft: Draft) -> None:
+    """The path of a clip that is not on this machine may be right for another, and stays."""
+    if draft.setup.training.format.needs_whole_paths:
+        is_relative = ~pl.col("path").str.contains(r"^([A-Za-z]:)?[/\\]")
+        whole = pl.when(ON_DISK, is_relative, ~pl.col("unclear")).then("audio")
+        draft.change("path", whole, Action.COMPLETE_PATH, "the trainer starts in another folder")
+
+
 def roots(draft: Draft) -> list[Path]:
     """The folders that the set's paths could count from."""
     context, splits = draft.context, draft.setup.splits

@@ -1,13 +1,12 @@
 """The user's own list, before preprocessing: which rows will come out of it, and what training makes of them."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.core.messages import Message
-from tts_datacheck.formats.base import Contents
 from tts_datacheck.rules import audio, lists, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.base import RAW_STAGE
@@ -31,14 +30,6 @@ GATES = (
 )
 
 
-class _ListForWebUi(kit.FileList):
-    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
-        """The web UI opens a path from its own folder, so a list that was made elsewhere needs whole ones."""
-        is_at_home = context.beside("webui.py").knows_root
-        whole = rows if is_at_home else rows.with_columns(path=pl.coalesce("audio", "path"))
-        return super().write(context, whole, path, original)
-
-
 def setup(context: kit.Context) -> kit.Setup:
     # The UI fills in the keys that a template lacks, so a config gives values here and no faults.
     reader = kit.SettingsReader(context)
@@ -49,7 +40,13 @@ def setup(context: kit.Context) -> kit.Setup:
         lengths = settings.acoustics.lengths(resamples=True) | {"sampler_length": size // (2 * settings.acoustics.hop)}
         return kit.plain_derive(rows.with_columns(**lengths), prober)
 
-    list_format = _ListForWebUi(layout=_LAYOUT, naming=kit.Naming.FILE_NAME, either_slash=True, lone_speaker="speaker")
+    list_format = kit.FileList(
+        layout=_LAYOUT,
+        naming=kit.Naming.FILE_NAME,
+        either_slash=True,
+        lone_speaker="speaker",
+        needs_whole_paths=not os.path.isdir(context.root / "GPT_SoVITS"),
+    )
     return kit.Setup(
         splits=(
             list_steps.list_split(
