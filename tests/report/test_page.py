@@ -389,8 +389,10 @@ def test_the_home_folder_is_found_among_the_escapes_of_json():
 def test_the_home_folder_is_hidden_from_a_folder_above_it(datacheck, tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "home", lambda: tmp_path / "zelda")
     write("zelda/set/1.wav", speech())
-    datacheck("scan", "zelda/set", "--no-audio")
-    assert "zelda" not in REPORT.read_text("utf-8")
+    Path("a.txt").write_text("./zelda/set/1.wav|one.\nzelda\\set\\2.wav|two.\n")
+    for target, out in (("zelda/set", "zelda"), ("a.txt", "other")):
+        datacheck("scan", target, "--no-audio", "--out", out)
+        assert "zelda" not in Path(out, "report.html").read_text("utf-8")
 
 
 def test_accepting_all_that_was_heard_spares_corrections(vits, opened):

@@ -26,8 +26,14 @@ def home_in_any_spelling(home: PurePath, shown: str = "") -> re.Pattern[str] | N
         f"(?<![a-z])(?:{'|'.join(starts)}){_AT_THE_END}",
         f"{_CUT}(?:{'|'.join(ends)}){_BEFORE_A_SLASH}",
     )
-    relative = [rf"(?<![\w/\\.-]){''.join(map(_spellings, shown))}(?=/)"] if shown else []
+    relative = [_as_relative("".join(map(_spellings, shown)))] if shown else []
     return re.compile("|".join(("".join(signs), cut_short, cut_into, *relative)), re.IGNORECASE)
+
+
+def _as_relative(home: str) -> str:
+    """At the start of a path, or as the whole value of an option. Elsewhere it may be a word of a transcript."""
+    starting = rf"(?:(?<![\w/\\.-])|(?<=\./)|(?<=\.\\)|(?<=\.\\\\)){home}{_BEFORE_A_SLASH}"
+    return rf"{starting}|(?:(?<=--out )|(?<=--root )){home}(?![\w.-])|^{home}$"
 
 
 def _spellings(sign: str) -> str:

@@ -54,7 +54,7 @@ class Candidate:
 
 @repair()
 def set_rivals_aside_first(draft: Draft) -> None:
-    """Before --dedupe can keep one of them, and while validation can still be filled up."""
+    """Once the faulty rows are gone, and while validation can still be filled up."""
     if draft.options.best is None or draft.refused or _RIVALS in draft.dataset.ignored:
         return
     before = _name_faults(draft)

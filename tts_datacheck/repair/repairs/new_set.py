@@ -13,12 +13,13 @@ from tts_datacheck.rules import audio, quality, splits
 
 _SAME_ROW = ("audio", "start", "text")
 _WORDS = pl.col("text").str.to_lowercase().str.replace_all(r"\W", "").replace("", None)
+HAS_RIVAL = _WORDS.drop_nulls().n_unique().over("digest") > 1  # another row gives its sound other words
 _HAS_SOUND = pl.col("digest").is_not_null() & ~audio.SILENT & ~pl.col("kept")
 
 
 def set_rivals_aside(draft: Draft) -> int:
     """To keep one of them would be a guess, which no later scan could find."""
-    rivals = _HAS_SOUND & (_WORDS.drop_nulls().n_unique().over("digest") > 1)
+    rivals = _HAS_SOUND & HAS_RIVAL
     return draft.set_aside(rivals, quality.conflicting_transcripts.name, "Another row gives the same sound other words")
 
 

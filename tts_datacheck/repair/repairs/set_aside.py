@@ -10,6 +10,7 @@ from tts_datacheck.core.results import TRAIN, Action, Finding, named_by
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.originals import clipped_share, still_flagged
 from tts_datacheck.repair.registry import CURED_BY, counted, repair
+from tts_datacheck.repair.repairs.new_set import HAS_RIVAL
 from tts_datacheck.rules import (
     RULES,
     AnyRule,
@@ -165,6 +166,7 @@ def _set_aside_requested(draft: Draft) -> None:
     if options.dedupe or duplicate.name in options.drop:
         repeated = draft.picked(findings_of(scan.findings, duplicate))
         rows = scan.rows.filter(repeated).sort("kept", descending=True, maintain_order=True)
+        rows = rows if options.best is None else rows.filter(~HAS_RIVAL)  # --best keeps none of those
         first = pl.col("line").first().over("split", "identity")
         later = rows.with_columns(first=first).filter(
             ~pl.struct("split", "identity").is_first_distinct() & ~pl.col("kept")
