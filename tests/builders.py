@@ -26,11 +26,15 @@ def read_case(name):
     return json.loads((TESTS / "cases" / f"{name}.json").read_text(encoding="utf-8"))
 
 
+def skip_if_a_space_stops(trainer, folder="."):
+    if trainer == "cosyvoice" and " " in os.path.abspath(folder):
+        pytest.skip("CosyVoice cuts a path at its first space, so nothing in this folder trains")
+
+
 def build_case(name, folder="."):
     if os.name == "nt" and name == "coqui-vits/stale-phoneme-cache":
         pytest.skip("the cache's names hold Linux's slashes, so Coqui would not find it on Windows")
-    if name.startswith("cosyvoice/") and " " in os.path.abspath(folder):
-        pytest.skip("CosyVoice cuts a path at its first space, and the case was recorded without one")
+    skip_if_a_space_stops(name.partition("/")[0], folder)
     case = read_case(name)
     build(case, Path(folder))
     return case

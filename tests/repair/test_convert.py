@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import tts_datacheck
-from tests.builders import CASES, SAMPLE, build_case, keywords, speech, tree, write
+from tests.builders import CASES, SAMPLE, build_case, keywords, skip_if_a_space_stops, speech, tree, write
 from tts_datacheck import DatacheckError
 from tts_datacheck.trainers import TRAINERS
 
@@ -30,6 +30,7 @@ def manifest(repair):
 
 @pytest.mark.parametrize("trainer", [name for name in TRAINERS if name not in ("fullsubnet", "diffsinger")])
 def test_a_list_converts_for_every_trainer(trainer):
+    skip_if_a_space_stops(trainer)
     source = write_set()
     originals = tree()
     repair = tts_datacheck.fix(source, to=trainer, batch_size=4, one_speaker=trainer in ("rvc", "qwen3-tts"))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
-from tests.builders import CASES, VitsSet, build_case, edit_json, keywords, speech, tree, write
+from tests.builders import CASES, VitsSet, build_case, edit_json, keywords, skip_if_a_space_stops, speech, tree, write
 from tests.checkpoint_files import save
 from tests.project.visitor import Visitor
 from tests.repair.test_convert import write_set
@@ -68,12 +68,12 @@ def arrive(repair):
 
 
 def record_of(place):
-    return json.loads((place / "start.json").read_text())
+    return json.loads((place / "start.json").read_text(encoding="utf-8"))
 
 
 def start(place, *arguments, cwd=None):
     command = [sys.executable, "-I", place / "start.py", *arguments]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, encoding="utf-8", check=False)
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace", check=False)
 
 
 def only_set_paths(place):
@@ -89,7 +89,7 @@ def checkout(*scripts, code=NOTES + PRODUCES):
 
 
 def calls(folder):
-    return [json.loads(line) for line in (folder / "calls").read_text().splitlines()]
+    return [json.loads(line) for line in (folder / "calls").read_text(encoding="utf-8").splitlines()]
 
 
 def scan_unpacked(repair, place):
@@ -117,6 +117,7 @@ def heard(scan):
     "trainer", [name for name in TRAINERS if name not in ("fullsubnet", "diffsinger", "huggingface")]
 )
 def test_a_conversion_arrives_whole(trainer):
+    skip_if_a_space_stops(trainer)
     repair = tts_datacheck.fix(write_set(), to=trainer, one_speaker=trainer in ("rvc", "qwen3-tts"), pack="set.zip")
     there = scan_unpacked(repair, arrive(repair))
     assert (there.verdict, heard(there)) == ("ok", heard(repair.after))
@@ -156,7 +157,7 @@ def test_new_buckets_reach_a_stock_script_which_stays_as_it_is(vits):
     repair = vits.fix(rebucket=True, pack="set.zip")
     place, trainer = travel(repair.pack), checkout("train.py", code=SAMPLER)
     assert start(place, cwd=trainer).stdout.endswith(f"{repair.boundaries}\n")
-    assert (trainer / "train.py").read_text() == SAMPLER
+    assert (trainer / "train.py").read_text(encoding="utf-8") == SAMPLER
 
 
 def test_the_steps_before_training_run_once():
@@ -185,7 +186,10 @@ def test_rvc_finds_its_experiment_in_its_own_folder_and_loses_none_of_another_se
     trainer, other = checkout("train/train.py"), Path("trainer", case["target"])
     other.parent.mkdir(parents=True)
     other.write_text("another set")
-    assert ("another set" in start(place, cwd=trainer).stderr, other.read_text()) == (True, "another set")
+    assert ("another set" in start(place, cwd=trainer).stderr, other.read_text(encoding="utf-8")) == (
+        True,
+        "another set",
+    )
     other.unlink()
     assert (start(place, cwd=trainer).returncode, len(calls(trainer))) == (0, 1)
     assert tts_datacheck.scan(other, trainer="rvc", root=trainer, batch_size=2).verdict == "ok"
@@ -222,7 +226,7 @@ def test_pipers_cache_goes_once_the_list_is_edited_there(edits):
     only_set_paths(place)
     (cache := place / command[command.index("--data.cache_dir") + 1]).mkdir()
     (listed,) = place.glob("*/metadata.csv")
-    listed.write_text(listed.read_text().replace("rain a.", "snow." if edits else "rain a."))
+    listed.write_bytes(listed.read_bytes().replace(b"rain a.", b"snow." if edits else b"rain a."))
     only_set_paths(place)
     assert cache.exists() != edits
 
@@ -254,10 +258,10 @@ def test_only_an_edit_to_what_was_packed_makes_preprocessing_run_again():
     start(place, cwd=trainer)
     write(listed.parent / "wavs/made.wav", speech())
     start(place, cwd=trainer)
-    listed.write_text(listed.read_text().replace("rain", "snow"))
+    listed.write_text(listed.read_text(encoding="utf-8").replace("rain", "snow"))
     start(place, cwd=trainer)
     assert [call[0].startswith("preprocess") for call in calls(trainer)] == [True, False, False, True, False]
-    assert "snow" in next(trainer.rglob("esd.list")).read_text()
+    assert "snow" in next(trainer.rglob("esd.list")).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("trainer", "made"), [("vits", "clips-1/clips/1.spec.pt"), ("so-vits-svc", "44k/0/1.wav")])
@@ -340,7 +344,7 @@ if open("rows").read() == "killed":
     (trainer / "rows").write_text("a row")
     start(place, cwd=trainer)
     config = next(place.rglob("config.json"))
-    assert json.loads(config.read_text())["train"] == {"batch_size": 2}
+    assert json.loads(config.read_text(encoding="utf-8"))["train"] == {"batch_size": 2}
 
     edited = {"train": {"batch_size": 5, "epochs": 77}, "data": {"sampling_rate": 44100}}
     config.write_text(json.dumps(edited))
@@ -349,7 +353,7 @@ if open("rows").read() == "killed":
         place = place.rename(place.with_name(name))
         (trainer / "datacheck-sets.json").unlink()  # as in a fresh checkout
         start(place, cwd=trainer)
-    assert json.loads(next(place.rglob("config.json")).read_text()) == edited
+    assert json.loads(next(place.rglob("config.json")).read_text(encoding="utf-8")) == edited
 
 
 def test_a_step_that_writes_into_the_set_runs_again_for_a_new_unpacking():
@@ -424,9 +428,12 @@ def test_unpacking_again_leaves_the_trainers_copy_as_the_user_edited_it(is_remov
     start(place, cwd=trainer)
     assert [call[1] for call in calls(trainer)] == ["-m", "-c", "-m", "-c", "-c"]  # the edit is preprocessed, once
     (listed,) = place.rglob("esd.list")
-    listed.write_text(listed.read_text().replace("rain", "snow"))
+    listed.write_text(listed.read_text(encoding="utf-8").replace("rain", "snow"))
     start(place, cwd=trainer)
-    assert [path.read_text() for path in sorted(trainer.rglob("esd.list*"))] == [listed.read_text(), "mine"]
+    assert [path.read_text(encoding="utf-8") for path in sorted(trainer.rglob("esd.list*"))] == [
+        listed.read_text(encoding="utf-8"),
+        "mine",
+    ]
 
 
 def test_unpacking_again_keeps_a_cache_and_a_fresh_folder_has_its_steps_run():
@@ -535,7 +542,7 @@ def trained_for_a_while():
 @pytest.mark.parametrize("fails_first", [False, True])
 def test_preprocessing_again_keeps_the_checkpoints_the_speakers_numbers_and_an_edited_list(fails_first):
     place, trainer, home = trained_for_a_while()
-    numbers = json.loads((home / "config.json").read_text())["data"]["spk2id"]
+    numbers = json.loads((home / "config.json").read_text(encoding="utf-8"))["data"]["spk2id"]
     for name in ("val.list", "wavs/a.spec.pt"):
         (home / name).write_text("by hand")
     (home / "esd.list").write_bytes((home / "esd.list").read_bytes().partition(b"\n")[2])
@@ -544,9 +551,17 @@ def test_preprocessing_again_keeps_the_checkpoints_the_speakers_numbers_and_an_e
         assert start(place, cwd=trainer).returncode == 1
         (trainer / "fails").unlink()
     assert start(place, cwd=trainer).returncode == 0
-    assert ((home / "models/G_1000.pth").read_text(), (home / "wavs/a.spec.pt").exists()) == ("trained", False)
-    assert (json.loads((home / "config.json").read_text())["data"]["spk2id"], len(numbers)) == (numbers, 2)
-    assert "by hand" in [path.read_text() for path in (trainer / "datacheck-replaced").rglob("val.list.*")]
+    assert ((home / "models/G_1000.pth").read_text(encoding="utf-8"), (home / "wavs/a.spec.pt").exists()) == (
+        "trained",
+        False,
+    )
+    assert (json.loads((home / "config.json").read_text(encoding="utf-8"))["data"]["spk2id"], len(numbers)) == (
+        numbers,
+        2,
+    )
+    assert "by hand" in [
+        path.read_text(encoding="utf-8") for path in (trainer / "datacheck-replaced").rglob("val.list.*")
+    ]
 
 
 def test_with_other_speakers_the_run_begins_anew_and_its_checkpoints_are_kept():
@@ -555,11 +570,11 @@ def test_with_other_speakers_the_run_begins_anew_and_its_checkpoints_are_kept():
     (home / "esd.list").write_bytes(b"a.wav|new|EN|Hello.\n" + listed)
     assert "begins anew" in start(place, cwd=trainer).stdout
     assert [path.parts[len(trainer.parts)] for path in trainer.rglob("G_1000.pth")] == ["datacheck-replaced"]
-    assert json.loads((home / "config.json").read_text())["data"]["spk2id"]["new"] == 2
+    assert json.loads((home / "config.json").read_text(encoding="utf-8"))["data"]["spk2id"]["new"] == 2
     (home / "esd.list").write_bytes(listed)
     start(place, cwd=trainer)
-    assert (home / "models/G_1000.pth").read_text() == "trained"
-    assert list(json.loads((home / "config.json").read_text())["data"]["spk2id"].values()) == [0, 1]
+    assert (home / "models/G_1000.pth").read_text(encoding="utf-8") == "trained"
+    assert list(json.loads((home / "config.json").read_text(encoding="utf-8"))["data"]["spk2id"].values()) == [0, 1]
 
 
 def test_the_trainers_folder_may_be_named_by_the_top_of_its_checkout(vits):

@@ -82,7 +82,7 @@ SAVED = {
 def test_a_list_is_judged_as_saved_and_repaired_as_meant(name, trainer):
     given, (saved, *expected) = healthy(trainer), SAVED[name]
     meant = [record["text"] for record in read(LISTS[trainer])]
-    LISTS[trainer].write_bytes(saved(LISTS[trainer].read_text().splitlines()).encode())
+    LISTS[trainer].write_bytes(saved(LISTS[trainer].read_text(encoding="utf-8").splitlines()).encode())
     assert faults(tts_datacheck.scan(**given)) == expected[trainer == VOX]
     assert [record["text"] for record in read(repaired(given).target)] == meant
 
@@ -90,14 +90,14 @@ def test_a_list_is_judged_as_saved_and_repaired_as_meant(name, trainer):
 @pytest.mark.parametrize(("trainer", "error"), [(QWEN, "UnicodeDecodeError"), (VOX, NO_TABLE)])
 def test_utf16_is_rewritten(trainer, error):
     given = healthy(trainer)
-    LISTS[trainer].write_text(LISTS[trainer].read_text(), encoding="utf-16")
+    LISTS[trainer].write_text(LISTS[trainer].read_text(encoding="utf-8"), encoding="utf-16")
     assert [fault[:2] for fault in faults(tts_datacheck.scan(**given))] == [("wrong-encoding", error)]
     assert repaired(given).after.training.rows == 9
 
 
 def test_a_code_page_crashes_the_preparation_under_utf8():
     given, said = healthy(QWEN), "今天天气很好，我们一起去公园散步吧。"
-    LISTS[QWEN].write_text(LISTS[QWEN].read_text().replace("A sailor came home.", said), encoding="gbk")
+    LISTS[QWEN].write_text(LISTS[QWEN].read_text(encoding="utf-8").replace("A sailor came home.", said), encoding="gbk")
     assert faults(tts_datacheck.scan(**given, platform="linux"))[0][:2] == ("wrong-encoding", "UnicodeDecodeError")
     assert read(repaired(given, encoding="gbk").target)[0]["text"] == said
 
@@ -288,7 +288,7 @@ def test_voxcpm_gets_references_of_the_same_speaker_on_its_guides_share():
     assert 0.3 <= len(pairs) / len(written) <= 0.5
     assert all(clip != reference and clip.parent == reference.parent for clip, reference in pairs)
     assert {str(reference) for _, reference in pairs}.isdisjoint(item["audio"] for item in read(repair.validation))
-    assert yaml.safe_load(repair.config.read_text())["save_path"].startswith("checkpoints/my_voice-")
+    assert yaml.safe_load(repair.config.read_text(encoding="utf-8"))["save_path"].startswith("checkpoints/my_voice-")
 
 
 def test_no_reference_takes_a_row_over_the_limit_or_goes_to_an_older_model():
@@ -296,13 +296,13 @@ def test_no_reference_takes_a_row_over_the_limit_or_goes_to_an_older_model():
     repair = tts_datacheck.fix("corpus.jsonl", to=VOX, settings={"max_batch_tokens": 120})
     assert (repair.after.verdict, repair.rows_set_aside, repair.after.not_checked) == ("ok", 0, ())
     older = tts_datacheck.fix("corpus.jsonl", to=VOX, settings={"pretrained_path": "VoxCPM1.5"})
-    assert yaml.safe_load(older.config.read_text())["sample_rate"] == 44100
+    assert yaml.safe_load(older.config.read_text(encoding="utf-8"))["sample_rate"] == 44100
     assert not any("ref_audio" in record for record in read(older.target))
 
 
 def test_a_list_without_a_config_gets_one():
     repair = repaired(healthy(VOX) | {"config": None})
-    assert Path(yaml.safe_load(repair.config.read_text())["train_manifest"]).resolve() == repair.target
+    assert Path(yaml.safe_load(repair.config.read_text(encoding="utf-8"))["train_manifest"]).resolve() == repair.target
     assert repair.config.suffix == ".yaml" and Path(repair.train_command[-1]).resolve() == repair.config
 
 
@@ -400,7 +400,7 @@ def test_a_checkpoint_names_the_models_folder_and_starts_a_run_of_its_own():
     shutil.copytree("VoxCPM2", "mine")
     save_file({"base_lm.norm.weight": np.ones(4, np.float32)}, "mine/model.safetensors")
     repair = tts_datacheck.fix(**given, checkpoint="mine/model.safetensors", pack="set.zip")
-    config = yaml.safe_load(repair.config.read_text())
+    config = yaml.safe_load(repair.config.read_text(encoding="utf-8"))
     assert (repair.after.verdict, config["pretrained_path"]) == ("ok", "mine")
     assert config["save_path"].startswith("checkpoints/my_voice-")
     assert list(arrive(repair).rglob("mine/model.safetensors"))

@@ -15,7 +15,7 @@ HEAD, OTHER = "abc1234" + "0" * 33, "f" * 40
 
 def write(path, text=""):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
+    path.write_bytes(text.encode())
 
 
 def find(root, given=None):
