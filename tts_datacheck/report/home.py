@@ -33,7 +33,7 @@ def home_in_any_spelling(home: PurePath, shown: str = "") -> re.Pattern[str] | N
 def _as_relative(home: str) -> str:
     """At the start of a path, or as the whole value of an option. Elsewhere it may be a word of a transcript."""
     starting = rf"(?:(?<![\w/\\.-])|(?<=\./)|(?<=\.\\)|(?<=\.\\\\)){home}{_BEFORE_A_SLASH}"
-    return rf"{starting}|(?:(?<=--out )|(?<=--root )){home}(?![\w.-])|^{home}$"
+    return rf"{starting}|(?:(?<=--out\s)|(?<=--root\s)){home}(?![\w.-])|^{home}$"
 
 
 def _spellings(sign: str) -> str:
