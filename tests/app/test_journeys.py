@@ -239,10 +239,10 @@ def test_a_clip_is_heard_before_and_after_cleaning_and_a_slider_keeps_the_best(v
 
     step(page, "Repair")
     expect(page.locator("#repair")).to_contain_text("Took the hum out of 1 clip")
-    listed = vits.scan().enough.good.listed_seconds  # as the headline has them
-    expect(page.locator("#minutes-left")).to_contain_text(f"All {listed / 60:.2f} min stay")
+    listed = re.search(r"([\d.]+ s) are good", page.locator("#plan .hero").inner_text())[1]
+    expect(page.locator("#minutes-left")).to_contain_text(f"All {listed} stay")
     page.locator("#best").fill("0.13")
-    expect(page.locator("#minutes-left")).to_contain_text("About 0.13 of")
+    expect(page.locator("#minutes-left")).to_contain_text(f"About 7.8 s of {listed}")
     press(page, "Update the plan")
     expect(page.locator("#ranking summary")).to_contain_text("of 8 clips stay")
     expect(page.locator("#best")).to_have_value("0.13")

@@ -169,7 +169,8 @@ def test_a_mark_outlasts_an_edit_to_the_users_own_list_which_wins_over_a_correct
     )
     edit("train.txt", "clip b.", "mine.")
     edit("train.txt", "clip c.", "mine too.")
-    assert "wavs/2.wav" in vits.fix().todo[0]
+    repair = vits.fix()
+    assert ("edited since you corrected wavs/1.wav, wavs/2.wav" in repair.notes[0], repair.tasks) == (True, [])
     assert ("1" in listed(), listed()["2"]) == (False, "this is mine too.")
 
 

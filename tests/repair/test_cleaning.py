@@ -14,6 +14,7 @@ from tests.recorded import record, song
 from tests.rules.test_acoustics import CLIP, CLIPS, NOISE, PLANTED, listed, melody, under
 from tts_datacheck.audio import cures
 from tts_datacheck.audio.track import Track, store
+from tts_datacheck.report import headline
 
 VOICE = CLIP / 2
 
@@ -48,6 +49,31 @@ def test_hum_ends_35_db_under_the_voice(voice, hertz, drift):
     sound, repair = cleaned(hummed(voice, hertz, drift))
     assert error_db(sound, voice / 2) < -35
     assert (cures_of(repair), lines_of(repair.after, "hum")) == ([(4, "hum")], [])
+
+
+@pytest.mark.parametrize("voice", [np.r_[CLIP, CLIPS[1]], melody(8)], ids=["speech", "singing"])
+@pytest.mark.parametrize(("start", "end"), [(0, 2.5), (2.2, 4.9), (4, 99)])
+def test_so_does_hum_that_starts_or_stops_within_the_clip(voice, start, end):
+    clip, span = voice / 2, slice(int(start * RATE), int(end * RATE))
+    clip[span] = hummed(voice, 60.1)[span]
+    sound, repair = cleaned(clip)
+    assert error_db(sound, voice / 2) < -35
+    assert (lines_of(repair.before, "hum"), lines_of(repair.after, "hum")) == ([4], [])
+
+
+@pytest.mark.parametrize(("rule", "faulty"), [("hum", hummed(CLIP)), ("rumble", PLANTED["rumble"])])
+@pytest.mark.parametrize(("clean_parts", "lines"), [(2, [2]), (14, [2]), (60, [])])
+def test_a_fault_late_in_a_recording_is_found_unless_it_is_only_a_moment_of_it(rule, faulty, clean_parts, lines):
+    scan = tts_datacheck.scan(listed([np.concatenate([*[VOICE] * clean_parts, faulty, faulty])]))
+    assert lines_of(scan, rule) == lines
+
+
+def test_a_rooms_own_sound_is_silence():
+    clip = np.pad(VOICE, (2 * RATE, 0))
+    clip += np.resize(NOISE, len(clip)) / NOISE.std() * VOICE.std() / 20
+    repair = tts_datacheck.fix(listed([*CLIPS[:2], clip]), trainer="generic", trim_silence=True)
+    assert (lines_of(repair.before, "long-silence"), lines_of(repair.after, "long-silence")) == ([4], [])
+    assert repair.after.rows["seconds"][2] == pytest.approx(len(VOICE) / RATE, abs=0.3)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +119,14 @@ def test_a_clip_whose_hum_the_scan_misses_loses_that_of_its_sitting():
 def test_clips_too_short_to_judge_are_named_as_not_checked():
     scan = tts_datacheck.scan(listed([CLIP, CLIP[: RATE * 6 // 10], CLIP[: RATE * 3 // 10]]), trainer="generic")
     assert scan.not_checked[-1] == "Noise, hum and rumble in 2 clips under 0.7 s"
+    assert (scan.enough.good.seconds, scan.enough.good.unjudged_seconds) == (round(len(CLIP) / RATE, 2), 0.9)
+
+
+def test_a_set_of_such_clips_is_neither_green_nor_called_good():
+    words = [np.pad(clip[RATE : RATE * 3 // 2], RATE // 20) for clip in CLIPS]
+    answer = headline.of_scan(tts_datacheck.scan(listed(words), trainer="generic"))
+    assert answer.amount.startswith("0.0 s of") and answer.amount.endswith("are in clips too short to judge.")
+    assert answer.tone == "note"
 
 
 @pytest.mark.parametrize("rate", [16_000, 24_000, 32_000, 40_000, 48_000])
@@ -206,3 +240,12 @@ def test_a_clip_that_is_found_again_is_cleaned(vits):
     write("wavs/3 (1).wav", hummed(CLIP))
     os.remove("wavs/3.wav")
     assert cures_of(vits.fix(relink=True, clean=True)) == [(3, "hum")]
+
+
+@pytest.mark.parametrize("level", [1, 0.12])
+def test_a_held_note_on_the_mains_harmonics_is_no_hum(level):
+    time = np.arange(2 * RATE) / RATE
+    note = sum(np.sin(2 * np.pi * 150 * number * time) / number for number in (1, 2, 3))
+    sung = np.r_[melody(4), note * melody().std() / note.std() * level, melody(4)] / 2
+    faint = np.sin(2 * np.pi * 50 * np.arange(len(sung)) / RATE) * sung.std() / 300
+    assert lines_of(tts_datacheck.scan(listed([sung + faint])), "hum") == []

@@ -14,6 +14,7 @@ import tts_datacheck
 from tests.builders import SAMPLE, scan_with_values, speech, write
 from tts_datacheck.app import forms
 from tts_datacheck.cli import datacheck as program
+from tts_datacheck.core.results import CuttingDoubts
 from tts_datacheck.report import enough, headline
 
 SCAN = ("scan", "train.txt", "--config", "config.json")
@@ -72,9 +73,11 @@ def test_the_app_keeps_a_flag_that_a_sentence_names_twice():
     assert forms.prose("Add --language de, or --language en.").count("Language") == 2
 
 
-def test_a_set_is_not_good_while_many_of_its_clips_wait_for_review():
-    good = headline.Headline("It will train.", "", "ok")
-    assert [headline.with_held_back(good, 20, waiting).tone for waiting in (1, 12)] == ["ok", "warning"]
+def test_a_set_is_not_good_while_many_of_its_clips_wait_for_review(vits):
+    scan = vits.scan()
+    answers = [headline.of_scan(scan, cutting=CuttingDoubts(waiting, {})) for waiting in (0, 12)]
+    assert [("12 clips had to be set aside" in item.text) for item in answers] == [False, True]
+    assert (answers[0], answers[1].tone) == (headline.of_scan(scan), "warning")
 
 
 def test_a_fault_that_stops_every_row_is_in_the_headline_before_preprocessing(datacheck):
@@ -154,3 +157,9 @@ def test_a_clip_of_one_sample_does_not_stop_the_report(datacheck):
     write("set/1.wav", [0.5], 192_000)
     assert datacheck("scan", "set").code in (0, 1)
     assert Path("datacheck-out/report.html").is_file()
+
+
+def test_advice_in_json_names_the_folder_of_output_too(datacheck):
+    result = datacheck("scan", SAMPLE / "train.txt", "--config", SAMPLE / "config.json", "--out", "mine", "--json")
+    commands = re.findall(r"`(datacheck fix[^`]*)`", " ".join(item["advice"] for item in result.json["findings"]))
+    assert {command.count("--out mine") for command in commands} == {1}

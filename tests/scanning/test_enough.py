@@ -38,8 +38,8 @@ def test_only_usable_clips_count_and_each_once(two_speakers, quick):
 def test_the_terminal_and_the_report_say_it(two_speakers, datacheck):
     said = datacheck("scan", two_speakers, "--trainer", "gpt-sovits-s2", "--verbose").text
     report = Path("datacheck-out/report.html").read_text("utf-8")
-    assert "Usable speech: ben: 0.5 of 0.7 min (3 clips); anna: 1.2 min (7 clips)." in said
-    assert "0.5 of 0.7 min (3 clips), too little" in report
+    assert "Usable speech: ben: 0.5 min of 0.7 min (3 clips); anna: 1.2 min (7 clips)." in said
+    assert "0.5 min of 0.7 min (3 clips), too little" in report
     assert all("So 1 of 2 speakers have too little" in text for text in (said, report))
 
 

@@ -12,6 +12,7 @@ from tests.builders import RATE, lines_of, write
 from tests.recorded import record, room
 from tests.voice import MAN, spoken
 from tts_datacheck.measure.models import ModelUnavailableError
+from tts_datacheck.report import headline
 from tts_datacheck.speech import voices
 
 pytestmark = pytest.mark.model
@@ -81,9 +82,17 @@ def spans(clips):
     return [(clip.start, clip.end) for clip in clips]
 
 
-def test_prepare_says_that_several_people_are_in_the_set():
-    assert any("Several people" in item for item in tts_datacheck.prepare(talk(), trainer="rvc").todo)
-    assert not any("Several people" in item for item in tts_datacheck.fix(drop="other-voice", listen=True).todo)
+def test_a_set_with_several_people_is_not_called_good_until_they_are_sorted_out():
+    first = tts_datacheck.prepare(talk(), trainer="rvc")
+    answer = headline.of_fix(first)
+    assert (answer.tone, "several people seem to speak in talk.wav" in answer.text) == ("warning", True)
+    assert "good" not in answer.text and any("--drop other-voice" in item for item in first.todo)
+
+    too_few_to_tell = tts_datacheck.fix(drop="other-voice", listen=True)
+    assert "several people" in headline.of_fix(too_few_to_tell).text
+    assert not any("--drop other-voice" in item for item in too_few_to_tell.todo)
+
+    assert "several people" not in headline.of_fix(tts_datacheck.fix(ignore="other-voice")).text
 
 
 def test_what_was_heard_holds_without_the_model_and_follows_the_thresholds(monkeypatch):

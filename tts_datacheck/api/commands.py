@@ -16,7 +16,7 @@ from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ReportOptions, S
 from tts_datacheck.core.results import SCHEMA_VERSION, Finding, Fix, Scan
 from tts_datacheck.core.workspace import Workspace, absolute
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.report import export
+from tts_datacheck.report import export, repairs
 from tts_datacheck.report.screen import Screen, warn
 
 if TYPE_CHECKING:
@@ -30,6 +30,10 @@ class Answer:
     to_json: Callable[[], dict[str, Any]]
     show: Callable[[Screen], None]
     exit_code: int = 0
+
+    def document(self, out: Path | None) -> dict[str, Any]:
+        flags = repairs.out_flags(out) if out else ""
+        return _advising(self.to_json(), flags) if flags else self.to_json()
 
     def print(self, is_verbose: bool) -> None:
         self.show(Screen(is_verbose))
@@ -205,3 +209,12 @@ def rules_as_markdown() -> str:
 
 def _document(**values: object) -> dict[str, Any]:
     return {"schema": SCHEMA_VERSION, **values}
+
+
+def _advising(value: Any, flags: str, key: str = "") -> Any:
+    """A document whose advice has the `flags` of --out. Its other texts may be the user's."""
+    if isinstance(value, dict):
+        return {name: _advising(item, flags, name) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_advising(item, flags, key) for item in value]
+    return words.with_out(value, flags) if isinstance(value, str) and key in ("advice", "todo", "remarks") else value

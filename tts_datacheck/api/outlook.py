@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
+import polars as pl
+
 from tts_datacheck.api.sets import View
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import Finding, Fix, Scan
@@ -61,6 +63,24 @@ class Outlook:
         gone = (item for item in scan.findings if (item.rule, item.split) not in left)
         return [item for item in gone if item.is_fault or item in offered]
 
+    def only_sets_aside(self, finding: Finding) -> bool:
+        """Whether the plan is rid of it by leaving its rows out."""
+        return bool(finding.hits.height) and self._rows_set_aside.issuperset(finding.hits["row"])
+
+    @cached_property
+    def _rows_set_aside(self) -> set[int]:
+        fix = self.last.fix if self.last and not self.view.written else None
+        return set(self.view.set_aside_by(fix)) if fix else set()
+
+    @property
+    def seconds_of_speakers(self) -> list[float]:
+        """That --best chooses from: what the repair leaves without it, as the headline counts it."""
+        fix = self.plan or self.view.written
+        if fix and fix.ranking is not None:
+            return fix.ranking.group_by("speaker").agg(pl.sum("seconds"))["seconds"].to_list()
+        scan = fix.after if fix and self.view.project.repair.best is None else self.view.checked.scan
+        return list(scan.enough.good.listed_of_speakers) if scan.enough and scan.enough.good else []
+
     @property
     def needs_repair(self) -> bool:
         is_raw = self.view.trained_on.before_training
@@ -116,7 +136,7 @@ class Outlook:
     def headline(self) -> Headline:
         scan, checked = self.view.trained_on, self.view.checked
         if self.verdict != "unwritten":
-            answer = headline.of_scan(scan, repairs.patched_sentence(scan, bool(self.view.script_edit)))
-            return headline.with_held_back(answer, scan.training.rows, self.view.awaiting_review)
+            verdict = repairs.patched_sentence(scan, bool(self.view.script_edit))
+            return headline.of_scan(scan, verdict, self.view.cutting)
         is_first = checked.prepared and not checked.written
-        return replace(headline.of_scan(scan, _ONLY_CUT if is_first else _BEHIND), tone="note")
+        return replace(headline.of_scan(scan, _ONLY_CUT if is_first else _BEHIND, self.view.cutting), tone="note")

@@ -20,7 +20,7 @@ from tts_datacheck.core.columns import own_sound
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, phrases
 from tts_datacheck.core.options import FixOptions, ScanOptions, setting_text
-from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan
+from tts_datacheck.core.results import VALIDATION, CuttingDoubts, Fix, Origin, Scan
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.diagnose import explain
 from tts_datacheck.measure.runner import Prober
@@ -157,13 +157,14 @@ class View:
         return self.round.build.notes if self.written and self.round.build else ()
 
     @property
-    def awaiting_review(self) -> int:
-        """The clips that were held back in cutting, and about which nothing is decided yet."""
-        if not (self.checked.prepared and self.checked.prepared.awaiting_review):
-            return 0
-        rows = self.checked.scan.rows
-        held = rows["id"].filter(rows["review_reason"].is_not_null())
-        return len(set(held) - {row for row, _ in self.decided.of_rows})
+    def cutting(self) -> CuttingDoubts | None:
+        """Without what has been decided since."""
+        prepared, rows = self.checked.prepared, self.checked.scan.rows
+        if not (prepared and prepared.cutting):
+            return None
+        held = rows["id"].filter(rows["review_reason"].is_not_null()) if prepared.cutting.awaiting_review else ()
+        waiting = set(held) - {row for row, _ in self.decided.of_rows}
+        return CuttingDoubts(len(waiting), prepared.cutting.unsorted(self.decided.dropped))
 
     @property
     def _settings_to_give(self) -> str | None:
@@ -226,12 +227,6 @@ class View:
         """The rows that can be heard as --clean would leave them."""
         scan = self.checked.scan
         return scan.rows.filter(has_curable_fault(scan))["row"].to_list()
-
-    @property
-    def minutes_of_speakers(self) -> list[float]:
-        """That --best chooses from. As in the headline, a clip that is listed twice counts twice."""
-        rows = self.checked.scan.rows.filter(pl.col("split") != VALIDATION)
-        return rows.group_by("speaker").agg(pl.col("seconds").sum() / 60)["seconds"].round(3).to_list()
 
     def overview(self) -> dict[str, Any]:
         scan = self.checked.scan

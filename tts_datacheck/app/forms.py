@@ -175,6 +175,14 @@ def prose(text: str, address: str | None = None, folders: Sequence[Path] = ()) -
             path = quote(os.fsencode(next(filter(os.path.exists, places), folders[0])))
             other = Markup('<a href="{}/../../found?folder={}">{}</a>').format(address, path, Markup(arguments[0]))
             return localised(Message("{button} on {path}", button=control(_COMMANDS[command][0], ""), path=str(other)))
+        if "--drop" in arguments:  # its button is in the review, not beside the repair's switches
+            return localised(
+                Message(
+                    "{button} in {page}",
+                    button=control(_FLAGS["--drop"][0], ""),
+                    page=control(Message("Review"), "review"),
+                )
+            )
         flags = [
             control(*_FLAGS[flag]) for flag in arguments if flag in _FLAGS and command == "fix" and flag != "--out"
         ]

@@ -4,7 +4,7 @@ A new cure is named in repair/cleaning.py and repair/repairs/clean.py. Its rule 
 scanning/good_speech.py, and `margins` of rules/quality.py.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
@@ -16,7 +16,7 @@ from tts_datacheck.audio.track import Track
 
 _CONTEXT_SECONDS = 3  # on each side of a block, so that no seam shows in a long clip
 _RUMBLE_HERTZ = 50  # a higher cut takes some of a low voice
-_SHORTEST_FOR_HUM, _SHORTEST_GAP = 0.4, 0.02  # seconds
+_SHORTEST_GAP = 0.02  # seconds
 _AT_THE_TOP = 0.9995
 _HIGHEST_RISE = 4  # of a restored peak, over the flat top
 
@@ -46,11 +46,10 @@ def subtract_hum(track: Track, hertz: int) -> Track:
     return _apply(track, without_hum)
 
 
-def _between_gaps(samples: Samples, rate: int) -> Iterator[Samples]:
+def _between_gaps(samples: Samples, rate: int) -> list[Samples]:
     """Digital silence is padding or a gate. It holds no hum, and must get none."""
     zeros = np.flatnonzero(np.diff(samples == 0, prepend=False, append=False)).reshape(-1, 2)
-    parts = np.split(samples, zeros[zeros[:, 1] - zeros[:, 0] > _SHORTEST_GAP * rate].ravel())[::2]
-    return (part for part in parts if len(part) >= _SHORTEST_FOR_HUM * rate)
+    return np.split(samples, zeros[zeros[:, 1] - zeros[:, 0] > _SHORTEST_GAP * rate].ravel())[::2]
 
 
 def restore_peaks(track: Track) -> Track:

@@ -21,15 +21,32 @@ _PER_SECOND = _RATE // _HOP
 _DRIFTS = np.arange(-0.7, 0.701, 0.02)  # Hz
 _GUIDES = 8  # the harmonics that show the drift. Higher ones would leave their frames' band
 _SEARCH_SECONDS, _LEVEL_SECONDS = 0.5, 0.9  # standard deviations of the windows
+_SHORTEST_SECONDS = 0.4
+_SWITCH_COST = 12  # in log-odds, of which a frame gives up to 3
 _LEAST_EVIDENCE = 12  # a harmonic's power over that of its estimate's error
 
 
 def estimate_hum(samples: Samples, rate: int, hertz: int) -> Samples:
+    """Averaging would smear a hum that starts or stops, so each side of such a switch is worked out by itself."""
+    if len(samples) < _SHORTEST_SECONDS * rate:
+        return np.zeros_like(samples)
     low = soxr.resample(samples - samples.mean(), rate, _RATE).astype(np.float64)
+    guides = _shift_down(low, hertz * np.arange(len(low)) / _RATE, _GUIDES)
+    drift = _find_drift(guides)
+    switches = _find_switches(guides, drift) * _HOP + (_FRAME + _HOP) // 2
+    parts = zip(np.split(low, switches), np.split(samples, switches * rate // _RATE), strict=True)
+    starts = [0, *(switches // _HOP)]
+    hums = (_estimate(own, drift[at:], hertz, len(part), rate) for at, (own, part) in zip(starts, parts, strict=True))
+    return np.concatenate(list(hums))
+
+
+def _estimate(low: Floats, drift: Floats, hertz: int, length: int, rate: int) -> Samples:
+    """`length` samples at this `rate`."""
+    if len(low) < _SHORTEST_SECONDS * _RATE:
+        return np.zeros(length, np.float32)
     times = np.arange(len(low)) / _RATE
     centres = times[_FRAME // 2 : len(low) - _FRAME // 2 + 1 : _HOP]
-    drift = _find_drift(_shift_down(low, hertz * times, _GUIDES))
-    lead = np.cumsum(drift) / _PER_SECOND  # in periods, over a steady mains
+    lead = np.cumsum(np.resize(drift, len(centres))) / _PER_SECOND  # in periods, over a steady mains
 
     def periods(at: Floats) -> Floats:
         return hertz * at + np.interp(at, centres, lead)
@@ -37,7 +54,7 @@ def estimate_hum(samples: Samples, rate: int, hertz: int) -> Samples:
     for _ in range(2):
         lead += _find_lag(_shift_down(low, periods(times), _GUIDES))
     amplitudes = _find_amplitudes(_shift_down(low, periods(times), _HIGHEST_HERTZ // hertz))
-    times, hum = np.arange(len(samples)) / rate, np.zeros(len(samples))
+    times, hum = np.arange(length) / rate, np.zeros(length)
     for amplitude, carrier in zip(amplitudes, _harmonics(periods(times)), strict=False):
         if amplitude.any():
             hum += (np.interp(times, centres, amplitude) * carrier).real
@@ -82,14 +99,34 @@ def _find_drift(phasors: Phasors) -> Floats:
     scores = np.zeros((len(centres), len(_DRIFTS)))
     for own, weight, turns in zip(phasors, weights, _harmonics(np.outer(frames, -_DRIFTS) / _PER_SECOND), strict=False):
         scores += np.abs(windows * (own * weight) @ turns) ** 2 / (windows @ weight)[:, None]
-    drift: Floats = np.interp(frames, centres, gaussian_filter1d(_DRIFTS[_best_path(scores / (scores.max() or 1))], 2))
+    # A mains changes slowly, so a sung note that passes by is not followed.
+    path = _best_path(scores / (scores.max() or 1), step_cost=0.01)
+    drift: Floats = np.interp(frames, centres, gaussian_filter1d(_DRIFTS[path], 2))
     return drift
 
 
-def _best_path(scores: Floats) -> list[int]:
-    """Through the drifts of each moment. A mains changes slowly, so a sung note that passes by is not followed."""
+def _find_switches(phasors: Phasors, drift: Floats) -> NDArray[np.intp]:
+    """The frames after which the hum starts or stops. Where the voice covers a harmonic, that tells nothing."""
+    sizes, trust = _find_plainest(phasors, drift)
+    heard = np.abs(phasors) / (sizes[:, None] + 1e-14)
+    odds = trust @ (np.log((heard**2 + 0.04) / ((heard - 1) ** 2 + 0.04)) * (heard < 1.3))
+    return np.flatnonzero(np.diff(_best_path(np.outer(odds, [0, 1]), step_cost=_SWITCH_COST)))
+
+
+def _find_plainest(phasors: Phasors, drift: Floats) -> tuple[Floats, Floats]:
+    """Each harmonic's size where the hum is loud and plain, and its share of the evidence there."""
+    turned = np.array(list(islice(_harmonics(-np.cumsum(drift) / _PER_SECOND), len(phasors))))
+    weights = _weigh(phasors)
+    sizes = np.abs(_average(phasors * turned, weights, _SEARCH_SECONDS / 2))
+    evidence = sizes**2 * gaussian_filter1d(weights, _SEARCH_SECONDS / 2 * _PER_SECOND, mode="constant")
+    at = ((evidence**2 * sizes**2).sum(axis=0) ** 0.5 * evidence.sum(axis=0) ** 2).argmax()
+    return sizes[:, at], evidence[:, at] ** 2 / ((evidence[:, at] ** 2).sum() + 1e-30)
+
+
+def _best_path(scores: Floats, step_cost: float) -> list[int]:
+    """Through the states of each moment."""
     places = np.arange(scores.shape[1])
-    cost, total, came_from = 0.01 * (places - places[:, None]) ** 2, scores[0], []
+    cost, total, came_from = step_cost * (places - places[:, None]) ** 2, scores[0], []
     for score in scores[1:]:
         came_from.append((total - cost).argmax(axis=1))
         total = (total - cost).max(axis=1) + score

@@ -70,7 +70,7 @@ def request(flags: dict[str, Any]) -> "Request":
 def tell(answer: "Answer", flags: dict[str, Any]) -> int:
     """JSON is in ASCII, which survives every code page and pipe."""
     if flags["as_json"]:
-        click.echo(json.dumps(answer.to_json(), allow_nan=False))
+        click.echo(json.dumps(answer.document(flags.get("out")), allow_nan=False))
     else:
         answer.print(flags.get("verbose", False))
     return answer.exit_code

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
@@ -239,13 +239,16 @@ class GoodSpeech:
 
     seconds: float
     listed_seconds: float
+    unjudged_seconds: float  # in clips that show no flaw, but are too short to show all
     savable_seconds: float  # more, with these options of a repair
     options: FixOptions
+    listed_of_speakers: tuple[float, ...] = field(default=(), compare=False, repr=False)  # internal
 
     def to_json(self) -> dict[str, Any]:
         return {
             "minutes": round(self.seconds / 60, 3),
             "listed_minutes": round(self.listed_seconds / 60, 3),
+            "unjudged_minutes": round(self.unjudged_seconds / 60, 3),
             "savable_minutes": round(self.savable_seconds / 60, 3),
             "options": list(self.options.as_flags()),
         }
@@ -255,7 +258,7 @@ class GoodSpeech:
 class Enough:
     """Each speaker's usable speech, beside what the trainer's own documentation asks for."""
 
-    speakers: pl.DataFrame = field(compare=False)  # speaker, minutes, listed_minutes, clips, enough; the least first
+    with_seconds: pl.DataFrame = field(compare=False, repr=False)  # internal: `speakers`, and the times unrounded
     documentation: str
     minutes_asked: float | None
     clips_asked: int | None
@@ -263,9 +266,15 @@ class Enough:
     start: str | None = None  # for a small set that starts from no checkpoint, the one that the trainer recommends
     good: GoodSpeech | None = None  # None if the sound was not measured
 
+    @property
+    def speakers(self) -> pl.DataFrame:
+        """The least first."""
+        return self.with_seconds.select("speaker", "minutes", "listed_minutes", "clips", "enough")
+
     def to_json(self) -> dict[str, Any]:
         batch, good = self.batch and dict(vars(self.batch)), self.good and self.good.to_json()
-        return vars(self) | {"speakers": self.speakers.to_dicts(), "batch": batch, "good": good}
+        own = {name: value for name, value in vars(self).items() if name != "with_seconds"}
+        return {"speakers": self.speakers.to_dicts(), **own, "batch": batch, "good": good}
 
 
 @dataclass(frozen=True)
@@ -423,6 +432,18 @@ class Change:
 
 
 @dataclass(frozen=True)
+class CuttingDoubts:
+    """What `prepare` knows against a set, and a scan of its clips does not."""
+
+    awaiting_review: int  # the clips that it held back
+    talks: Mapping[str, frozenset[int]]  # the ids of the rows of each recording in which several people seem to speak
+
+    def unsorted(self, dropped: Set[int]) -> Mapping[str, frozenset[int]]:
+        """The talks whose voices the user has not begun to sort out."""
+        return {name: rows for name, rows in self.talks.items() if rows.isdisjoint(dropped)}
+
+
+@dataclass(frozen=True)
 class Fix:
     """A repair: what was written, and the scans before and after."""
 
@@ -446,7 +467,7 @@ class Fix:
     # With --best, each speaker's clips in order: id, speaker, rank, line, path, seconds, margin, is_kept and reason.
     ranking: pl.DataFrame | None = field(default=None, compare=False, repr=False)
     # Internal, for the reports.
-    awaiting_review: int = field(default=0, repr=False)  # the clips that `prepare` held back
+    cutting: CuttingDoubts | None = field(default=None, repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)  # those of `todo` that ask for nothing
     train_command: tuple[str, ...] = field(default=(), repr=False)
     train_steps: tuple[tuple[str, ...], ...] = field(default=(), repr=False)  # they run once, before it

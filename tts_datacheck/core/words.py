@@ -25,11 +25,17 @@ def count(number: int, noun: str) -> Message:
 def duration(seconds: float, beside: float = 0) -> str:
     """In the unit of a longer time that it stands `beside`."""
     seconds = round(seconds, 2)  # as results store them, so that a sum reads the same wherever it is shown
-    if max(seconds, beside) < 90:
+    unit = unit_of(max(seconds, beside))
+    if unit == 1:
         return Message("{seconds:.1f} s", seconds=seconds)
-    if max(seconds, beside) < 5400:
-        return Message("{minutes:.1f} min", minutes=seconds / 60)
-    return Message("{hours:,.1f} h", hours=seconds / 3600)
+    if unit == 60:
+        return Message("{minutes:.1f} min", minutes=seconds / unit)
+    return Message("{hours:,.1f} h", hours=seconds / unit)
+
+
+def unit_of(seconds: float) -> int:
+    """In seconds."""
+    return 1 if seconds < 90 else 60 if seconds < 5400 else 3600
 
 
 def pitch(hertz: float) -> str:

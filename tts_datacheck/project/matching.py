@@ -24,6 +24,11 @@ class Decided:
     def all(self) -> list[Decision]:
         return [*self.of_rows.values(), *self.unmatched]
 
+    @property
+    def dropped(self) -> set[int]:
+        """The ids of the rows that go, or lose a piece."""
+        return {row for (row, _), item in self.of_rows.items() if item.mark == "drop"}
+
 
 def decide(keys: pl.DataFrame, stored: Iterable[Decision], patches: Iterable[Patch] = ()) -> Decided:
     """The patches follow the stored decisions, in order."""

@@ -1,15 +1,17 @@
 """What `prepare` tells the user of its own part of the work."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.messages import Message, as_sentence, sentences
+from tts_datacheck.core.options import FixOptions
 from tts_datacheck.cutting.pieces import NO_VOICE
 from tts_datacheck.recordings.earlier_cuts import Cuts
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.result import Clip
+from tts_datacheck.rules import acoustics
 from tts_datacheck.speech import reliability
 
 _SCRIPTS_NAMED = 5
@@ -86,16 +88,19 @@ def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
         )
 
 
-def name_talks(cuts: Mapping[Source, Cuts]) -> Iterator[str]:
-    if talks := [source.name for source, item in cuts.items() if _is_a_talk(item)]:
-        yield Message(
-            "Several people seem to speak in {names}, and the clips of all of them are in the set. Drop the others' in"
-            " the report, or use `datacheck fix --listen --drop other-voice`.",
-            names=words.some(talks, 3),
+def advise_on_talks(talks: Collection[str], options: FixOptions) -> Iterator[str]:
+    if talks:
+        is_tried = acoustics.other_voice.name in options.drop
+        yield sentences(
+            Message("The clips of everyone who speaks in {names} are in the set.", names=words.some(talks, 3)),
+            "Drop the others' in the report."
+            if is_tried
+            else "Drop the others' in the report, or use `datacheck fix --listen --drop other-voice`.",
+            "If only one person speaks, use --ignore other-voice.",
         )
 
 
-def _is_a_talk(cuts: Cuts) -> bool:
+def is_a_talk(cuts: Cuts) -> bool:
     """The model takes a pause of one speaker's for a change at times."""
     return cuts.turns >= max(_FEWEST_TURNS, cuts.seconds / _SECONDS_FOR_A_TURN)
 

@@ -8,7 +8,7 @@ from tts_datacheck.measure.memo import Memo, content_of, identify, make_key
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import ClipJob, ClipResult, WrittenClip
 
-_NAME = "clips-3"  # the number must rise whenever a job would give other clips
+_NAME = "clips-4"  # the number must rise whenever a job would give other clips
 
 
 class EarlierClips:

@@ -6,12 +6,13 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Joined, Message, as_sentence, sentences
 from tts_datacheck.core.results import BatchFit, Enough, Scan
 
-_MOST_NAMED = 4
+_MOST_NAMED, _AN_HOUR = 4, 3600
+_SHARE_WORTH_NAMING = 0.02
 
 
 def in_brief(enough: Enough) -> str:
     """The speakers with the least come first."""
-    speakers = enough.speakers.head(_MOST_NAMED).to_dicts()
+    speakers = enough.with_seconds.head(_MOST_NAMED).to_dicts()
     amounts = [Joined(": ", (name(item), amount(item))) if speakers[1:] else amount(item) for item in speakers]
     if others := enough.speakers.height - len(speakers):
         amounts.append(Message("{count:,} more in the report", count=others))
@@ -24,6 +25,14 @@ def good_speech(scan: Scan) -> str:
     if not good or not good.listed_seconds:
         return ""
     own, listed = words.duration(good.seconds, good.listed_seconds), words.duration(good.listed_seconds)
+    if good.unjudged_seconds > _SHARE_WORTH_NAMING * good.listed_seconds:
+        short = words.duration(good.unjudged_seconds, good.listed_seconds)
+        return Message(
+            "{good} of {listed} are good, and {short} are in clips too short to judge.",
+            good=own,
+            listed=listed,
+            short=short,
+        )
     if own == listed and good.seconds < good.listed_seconds:
         return Message("Nearly all {listed} are good.", listed=listed)
     if own == listed:  # a row at fault may have no seconds to count
@@ -44,7 +53,7 @@ def saving(scan: Scan) -> str:
 def shortfalls(enough: Enough) -> str:
     """Only what is amiss."""
     is_short, batch = enough.speakers["enough"].not_().any(), enough.batch
-    only = enough.speakers.to_dicts()[0] if is_short and enough.speakers.height == 1 else None
+    only = enough.with_seconds.to_dicts()[0] if is_short and enough.speakers.height == 1 else None
     usable = Message("Usable speech: {amount}.", amount=amount(only)) if only else ""
     shortfall = sentences(usable, as_sentence(enough.documentation), _speakers(enough)) if is_short else ""
     return sentences(shortfall, _batch(batch) if batch and not batch.suits else "")
@@ -58,10 +67,11 @@ def amount(speaker: dict[str, Any]) -> str:
     clips = words.count(speaker["clips"], "clip")
     if speaker["minutes"] is None:  # the trainer reads no audio
         return clips
-    usable, listed = (f"{speaker[key]:,.1f}" for key in ("minutes", "listed_minutes"))
+    beside = max(speaker["listed_seconds"], min(speaker["seconds_of_all"], _AN_HOUR))  # the headline's unit, or minutes
+    usable, listed = (words.duration(speaker[key], beside) for key in ("seconds", "listed_seconds"))
     if usable == listed:
-        return Message("{usable} min ({clips})", usable=usable, clips=clips)
-    return Message("{usable} of {listed} min ({clips})", usable=usable, listed=listed, clips=clips)
+        return Message("{usable} ({clips})", usable=usable, clips=clips)
+    return Message("{usable} of {listed} ({clips})", usable=usable, listed=listed, clips=clips)
 
 
 def judgement(enough: Enough) -> str:

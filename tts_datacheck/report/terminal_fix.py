@@ -24,7 +24,7 @@ def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
     show_headline(screen, headline.of_fix(fix))
     if fix.before.verdict != "ok":
         screen.paragraph(summary.verdict_sentence(fix.before), "Before: ", "dim")
-    screen.heading("Would do:" if fix.dry_run else "Done:")
+    screen.heading("A real run would report:" if fix.dry_run else "Done:")
     for line in repairs.change_lines(fix) or ["Nothing needed changing"]:
         screen.paragraph(line, "  - ", most=LONGEST_ADVICE)
     if screen.is_verbose:

@@ -4,8 +4,8 @@ Why the thresholds are what they are:
 - clipped_share counts flat tops of three samples or more. Speech driven 3.5 dB too hot has about twice the default, and
   one overloaded plosive has less.
 - dc_offset: sound recordings have under 0.001.
-- Silence is 40 dB under the loudest 20 ms. A natural lead-in is under half a second, and a pause within a read sentence
-  under one.
+- Silence is 40 dB under the loudest 20 ms, or a room's own sound 30 dB under it. A natural lead-in is under half a
+  second, and a pause within a read sentence under one.
 - loudness_lu: one session's clips lie within about 4 LU. speech_rate_ratio: read speech stays within about 1.3. Both
   also ask for 4 robust standard deviations.
 - snr_db: the estimate reads about 2 dB low, so noise 15 dB under the voice is flagged, and 20 dB is not. Without a
@@ -34,6 +34,7 @@ _FEWEST_FOR_LOUDNESS, _FEWEST_FOR_RATE = 5, 8
 # Little of a voice lies above this, and lossy codecs cut there without harm.
 _AUDIBLE_BAND = 15_000
 _SAMENESS = pl.col("^(identity|recording)$")  # the second is only there after --listen
+TOO_SHORT_TO_JUDGE = pl.col("seconds") < SHORTEST_TO_JUDGE
 HAS_COPY = pl.any_horizontal(_SAMENESS.is_not_null() & _SAMENESS.is_duplicated())
 
 
@@ -85,8 +86,8 @@ def clipping(limits: Thresholds) -> Check:
     share = pl.col("clipped")
     detail = pl.format("{}% of the samples", (share.cast(pl.Float64) * 100).round(2))
     advice = (
-        "`datacheck fix --clean` restores those that are lightly clipped. Record the others again, or add"
-        " --drop clipping."
+        "`datacheck fix --clean` restores those that are lightly clipped. Record the others again, or use"
+        " `datacheck fix --drop clipping`."
     )
     return Check(
         "Clips are distorted by clipping", advice, share > limits["clipped_share"], detail=detail, badness=share

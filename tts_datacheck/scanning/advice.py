@@ -74,7 +74,7 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
 
 def name_too_short(scan: Scan, setup: Setup) -> Iterator[str]:
     """What was not checked in the clips that train. It is all advice, so the verdict stays certain."""
-    is_short = USED & is_speech(setup) & (pl.col("peak") > 0) & (pl.col("seconds") < SHORTEST_TO_JUDGE)
+    is_short = USED & is_speech(setup) & (pl.col("peak") > 0) & quality.TOO_SHORT_TO_JUDGE
     if count := scan.rows.select(is_short.sum()).item():
         clips = words.count(count, "clip")
         yield Message("Noise, hum and rumble in {clips} under {seconds:g} s", clips=clips, seconds=SHORTEST_TO_JUDGE)

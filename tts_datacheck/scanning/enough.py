@@ -32,16 +32,21 @@ def measure_amount(scan: Scan, setup: Setup) -> Enough:
     clips = rows.lazy().filter(meant).select("speaker", "seconds", clip=clip, usable=usable)
     if rows["identity"].n_unique() < rows.height:  # grouping a million clips that are all different takes 150 MB
         clips = clips.group_by("speaker", "clip").agg(pl.col("seconds").first(), pl.col("usable").any())
-    minutes = pl.when(pl.col("seconds").count() > 0).then
+    if_known = pl.when(pl.col("seconds").count() > 0).then
     speakers = clips.group_by("speaker").agg(
-        minutes=minutes(pl.col("seconds").filter("usable").sum().round(6) / 60).round(3),
-        listed_minutes=minutes(pl.col("seconds").sum().round(6) / 60).round(3),
+        seconds=if_known(pl.col("seconds").filter("usable").sum().round(6)),
+        listed_seconds=if_known(pl.col("seconds").sum().round(6)),
         clips=pl.col("usable").sum(),
+    )
+    speakers = speakers.with_columns(
+        seconds_of_all=pl.sum("listed_seconds"),
+        minutes=(pl.col("seconds") / 60).round(3),
+        listed_minutes=(pl.col("listed_seconds") / 60).round(3),
     )
     has, asked = ("clips", amount.clips) if amount.clips else ("minutes", amount.minutes)
     table = speakers.with_columns(enough=pl.col(has) >= pl.lit(asked, pl.Float64)).sort("minutes", "speaker")
     return Enough(
-        speakers=table.collect(engine="in-memory" if rows.height < _ROWS_WORTH_STREAMING else "auto"),
+        with_seconds=table.collect(engine="in-memory" if rows.height < _ROWS_WORTH_STREAMING else "auto"),
         documentation=amount.says,
         minutes_asked=amount.minutes,
         clips_asked=amount.clips,

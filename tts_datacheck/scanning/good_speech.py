@@ -75,8 +75,12 @@ def measure_good(scan: Scan, listed: pl.Expr, usable: pl.Expr) -> GoodSpeech | N
 
     chosen = list(filter(is_worth_it, offered))
     return GoodSpeech(
-        seconds=round(seconds(usable & flawless_with(())), 2),
+        seconds=round(seconds(usable & flawless_with(()) & ~quality.TOO_SHORT_TO_JUDGE), 2),
+        unjudged_seconds=round(seconds(usable & flawless_with(()) & quality.TOO_SHORT_TO_JUDGE), 2),
         listed_seconds=round(rows.select(pl.col("seconds").filter(listed).sum()).item(), 2),  # as the scan counts them
         savable_seconds=seconds(flawless_with(chosen) & ~flawless_with(())) if chosen else 0,
         options=FixOptions.of({remedy.option: remedy.value for remedy in chosen}),
+        listed_of_speakers=tuple(
+            rows.lazy().filter(listed).group_by("speaker").agg(pl.sum("seconds")).collect()["seconds"]
+        ),
     )

@@ -57,13 +57,15 @@ function showProgress({ label, done, total, unit }) {
 // The slider only sets the field after it, so a value that was given in the terminal stays until it is moved.
 function enableSlider(slider) {
   const [field, speakers] = [slider.nextElementSibling, JSON.parse(slider.dataset.speakers)];
-  const most = speakers.reduce((one, other) => Math.max(one, other), 0);
+  const most = speakers.reduce((one, other) => Math.max(one, other), 0) / 60;
   const step = most > 100 ? 1 : most > 2 ? 0.1 : 0.01;
-  const minutes = (limit) => speakers.reduce((sum, own) => sum + Math.min(own, limit), 0).toFixed(step < 0.1 ? 2 : 1);
+  const within = (minutes) => speakers.reduce((sum, own) => sum + Math.min(own, minutes * 60), 0);
+  // In the headline's unit.
+  const duration = (seconds) => slider.dataset.all.replace(/[\d,.]+/, (seconds / slider.dataset.unit).toFixed(1));
   const describe = () => {
-    const values = { kept: minutes(Number(field.value)), all: minutes(most), each: field.value };
-    const kept = speakers.length > 1 ? t("About {kept} of {all} min stay: up to {each} of each speaker.", values) : t("About {kept} of {all} min stay.", values);
-    byId("minutes-left").textContent = field.value ? kept : t("All {all} min stay. Move it to keep only the best.", values);
+    const values = { kept: duration(within(field.value)), all: slider.dataset.all, each: duration(field.value * 60) };
+    const kept = speakers.length > 1 ? t("About {kept} of {all} stay: up to {each} of each speaker.", values) : t("About {kept} of {all} stay.", values);
+    byId("minutes-left").textContent = field.value ? kept : t("All {all} stay. Move it to keep only the best.", values);
   };
   Object.assign(slider, { min: step, max: (Math.ceil(most / step) * step).toFixed(2), step });
   slider.value = field.value || slider.max;

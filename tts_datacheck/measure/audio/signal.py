@@ -12,7 +12,7 @@ from tts_datacheck.audio.loudness import LoudnessMeter
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.audio.track import Track
 from tts_datacheck.core import limits
-from tts_datacheck.measure.audio.hum import hum_and_rumble
+from tts_datacheck.measure.audio.hum import HumMeter
 from tts_datacheck.measure.audio.levels import LevelMeter
 from tts_datacheck.measure.audio.spectrum import SpectrumMeter, loudest_channel
 
@@ -34,7 +34,8 @@ def probe_signal(path: str) -> dict[str, Any] | None:
 
 def measure_sound(sound: OpenAudio) -> dict[str, Any]:
     meters = _Meters(sound.rate, sound.channels, 1 / 128 if sound.sample_type.endswith(("U8", "S8")) else 1 / 32768)
-    frames = max(_PIECE_VALUES // sound.channels // meters.levels.frame, 1) * meters.levels.frame
+    step = math.lcm(meters.levels.frame, meters.hum.factor)
+    frames = max(_PIECE_VALUES // sound.channels // step, 1) * step
     try:
         for piece in sound.blocks(frames):
             meters.add(piece)
@@ -56,6 +57,7 @@ class _Meters:
         self.levels = LevelMeter(rate, step)
         self.loudness = LoudnessMeter(rate, channels)
         self.spectrum = SpectrumMeter(rate)
+        self.hum = HumMeter(rate)
         self.digest = xxhash.xxh3_128(f"{rate} {channels}".encode())
         self.samples, self.non_finite = 0, 0
 
@@ -68,7 +70,8 @@ class _Meters:
             return  # any other figure would be plausible and wrong
         self.digest.update(piece.data)
         self.loudness.add(piece)
-        self.spectrum.add(loudest_channel(piece))
+        self.spectrum.add(mono := loudest_channel(piece))
+        self.hum.add(mono)
 
     def results(self) -> dict[str, Any]:
         facts: dict[str, Any] = {"decode_failed": False, "decoded_samples": self.samples, "non_finite": self.non_finite}
@@ -78,7 +81,7 @@ class _Meters:
         if levels := self.levels.floor_and_mean():
             floor, mean = levels
             snr_by_pauses = 10 * math.log10(mean / floor) - _FLOOR_UNDER_NOISE_DB
-            facts |= hum_and_rumble(self.spectrum.first, self.spectrum.rate, floor, mean, self.levels.sway)
+            facts |= self.hum.results(self.levels, floor, mean)
             edges = self.levels.edges()
             # A test tone has no word or phrase to cut. Most clips end quietly, and are spared the question.
             if max(edges.values()) < _QUIET_EDGE_DB or not self.spectrum.is_one_tone():

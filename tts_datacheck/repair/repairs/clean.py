@@ -33,5 +33,5 @@ def name_uncured(draft: Draft) -> None:
     if (hidden := draft.rows.filter(hides_clipping(draft))).height:
         paths = words.some(map(words.shown, hidden["original_audio"].unique(maintain_order=True)), 3)
         fault = Message("Clipping distorts {paths}. A scan cannot see that in the resampled copies.", paths=paths)
-        too_heavy = "It is too heavy to restore. Record them again, or add --drop clipping."
+        too_heavy = "It is too heavy to restore. Record them again, or use `datacheck fix --drop clipping`."
         draft.todo.append(sentences(fault, too_heavy if draft.options.clean else "--clean restores light clipping."))

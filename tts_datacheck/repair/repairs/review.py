@@ -48,6 +48,14 @@ def apply_review_to_pieces(draft: Draft) -> None:
     _carry_out(draft, {pieces[place]: item for place, item in of_pieces.items() if place in pieces} | on_copies)
     found = set(draft.found_late)
     lost = [item for item in draft.decided.unmatched if Patch.taking_back(item) not in found]
+    if overruled := _find_overruled(draft, lost):
+        draft.notes.append(
+            Message(
+                "Your list has been edited since you corrected {paths} in review, so the list's words are used.",
+                paths=words.some(dict.fromkeys(item.path for item in overruled)),
+            )
+        )
+    lost = [item for item in lost if item not in overruled]
     if lost := [*lost, *(item for place, item in of_pieces.items() if place not in pieces)]:
         draft.todo.append(
             Message(
@@ -56,6 +64,14 @@ def apply_review_to_pieces(draft: Draft) -> None:
                 paths=words.some(dict.fromkeys(item.path for item in lost)),
             )
         )
+
+
+def _find_overruled(draft: Draft, unmatched: list[Decision]) -> dict[Decision, None]:
+    """The corrections of clips that are as they were, but now have other words in the user's list."""
+    corrections = [item for item in unmatched if item.choices.keys() == {"new_text"} and not item.piece]
+    rows = draft.keys.filter(pl.col("path").is_in([item.path for item in corrections])) if corrections else None
+    clips = set() if rows is None else set(rows.filter(pl.col("path").is_unique())["path", "sound"].rows())
+    return dict.fromkeys(item for item in corrections if (item.path, item.sound) in clips and not item.twins)
 
 
 def _set_aside_other_notation(draft: Draft, decisions: Mapping[int, Decision]) -> None:
