@@ -8,9 +8,10 @@ import pytest
 import soundfile
 
 from tests.builders import RATE, speech, write
+from tts_datacheck import Workspace
 from tts_datacheck.cutting.pieces import Piece
 from tts_datacheck.language import identification
-from tts_datacheck.repair import clip_writer, dividing
+from tts_datacheck.repair import clip_writer, dividing, planned_clips
 
 
 @pytest.fixture
@@ -133,3 +134,29 @@ def test_the_language_of_a_text_is_identified_once(vits, monkeypatch):
     for _ in range(2):
         vits.fix(to="piper", language="en")
     assert asked.count("hurrah.") == 1
+
+
+def plan_as_the_app(dataset):
+    dataset.fix(dry_run=True, workspace=Workspace(keeps_planned_clips=True))
+    return sorted(Path("datacheck-out/cache/planned").glob("*"))
+
+
+def test_a_repair_takes_over_the_clips_of_the_apps_plan_unless_they_are_stale_or_cut_off(wrong_rate, converted):
+    planned = plan_as_the_app(wrong_rate)
+    assert len(planned) == len(converted()) == 10
+    os.truncate(planned[0], 100)
+    write("wavs/2.wav", speech(1.5, 99), 24000)
+    repair = wrong_rate.fix()
+    again = converted()
+    assert "2.wav" in again and len(again) <= 2
+    assert not Path("datacheck-out/cache/planned").exists()
+
+    anew = wrong_rate.fix(out="anew")
+    ours, theirs = ([Path(path).read_bytes() for path in item.after.rows["audio"]] for item in (repair, anew))
+    assert ours == theirs
+
+
+def test_a_plan_keeps_no_clips_of_a_large_set_and_nor_does_a_dry_run(wrong_rate, monkeypatch):
+    wrong_rate.fix(dry_run=True, out="other")
+    monkeypatch.setattr(planned_clips, "_MOST_BYTES", 100_000)
+    assert (plan_as_the_app(wrong_rate), list(Path("other").rglob("*.wav"))) == ([], [])

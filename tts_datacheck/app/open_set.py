@@ -35,7 +35,9 @@ class OpenSet:
     @property
     def workspace(self) -> Workspace:
         job = self.running or Job("")
-        return Workspace(cwd=self.folder, on_progress=job.report, cancelled=job.cancelled.is_set)
+        return Workspace(
+            cwd=self.folder, on_progress=job.report, cancelled=job.cancelled.is_set, keeps_planned_clips=True
+        )
 
     def view(self) -> View | None:
         """None unless the last check is of the files and the options as they now are."""

@@ -29,6 +29,7 @@ class Workspace:
     cwd: Path = field(default_factory=Path.cwd)  # what relative paths count from, in arguments and in messages
     on_progress: Callable[[Progress], None] = lambda progress: None
     cancelled: Callable[[], bool] = lambda: False
+    keeps_planned_clips: bool = field(default=False, repr=False)  # internal: a repair is likely to follow a dry run
 
     def stop_if_cancelled(self) -> None:
         if self.cancelled():

@@ -26,6 +26,7 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import OutFiles, Output
 from tts_datacheck.repair.pack import archive
 from tts_datacheck.repair.plan import Plan, make_plan
+from tts_datacheck.repair.planned_clips import PlannedClips
 from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.rounds import Round, RoundOnWrittenSet
 from tts_datacheck.rules import findings_of
@@ -72,6 +73,7 @@ class Builder:
             output.check(plan.under_out)
             self.round.note_dry_run(self.source.root)
             return self._told(outcome.describe(draft, plan, draft.judge(with_advice=True)), draft)
+        PlannedClips(draft).clear()
         return self._packed(self._commit(draft, plan), outcome.options_to_rescan(draft, plan.written))
 
     def _packed(self, result: Fix, options: ScanOptions) -> Fix:

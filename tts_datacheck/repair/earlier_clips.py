@@ -7,6 +7,7 @@ from pathlib import Path
 from tts_datacheck.measure.memo import Memo, content_of, identify, make_key
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import ClipJob, ClipResult, WrittenClip
+from tts_datacheck.repair.planned_clips import PlannedClips
 
 _NAME = "clips-4"  # the number must rise whenever a job would give other clips
 
@@ -22,16 +23,19 @@ class EarlierClips:
     def recall(self) -> dict[ClipJob, ClipResult]:
         """A dry run needs only what was measured. A build needs the files too, as they were written."""
         answers = ((job, self._memo.get(key)) for job, key in self._keys.items())
-        known = {job: [self._restore(*clip) for clip in clips] for job, clips in answers if clips is not None}
-        if self._draft.staging:
-            places = (clip.place for clips in known.values() for clip in clips)
-            held = identify(self._draft.prober, filter(self._draft.output.is_untouched, places))
-            known = {
-                job: clips
-                for job, clips in known.items()
-                if all(held.get(clip.place) == content_of(clip.facts) for clip in clips)
-            }
-        return {job: ClipResult(clips) for job, clips in known.items()}
+        known = {
+            job: ClipResult([self._restore(*clip) for clip in clips]) for job, clips in answers if clips is not None
+        }
+        if not self._draft.staging:
+            return known
+        places = (clip.place for result in known.values() for clip in result.clips)
+        held = identify(self._draft.prober, filter(self._draft.output.is_untouched, places))
+        built = {
+            job: result
+            for job, result in known.items()
+            if all(held.get(clip.place) == content_of(clip.facts) for clip in result.clips)
+        }
+        return built | PlannedClips(self._draft).take({job: known[job] for job in known if job not in built})
 
     def remember(self, results: Mapping[ClipJob, ClipResult]) -> None:
         """Not a failure, which may pass, nor a job whose source changed while it ran."""

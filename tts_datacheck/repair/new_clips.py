@@ -16,6 +16,7 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.earlier_clips import EarlierClips
 from tts_datacheck.repair.jobs import ClipJob, ClipResult, NewClip, WrittenClip
 from tts_datacheck.repair.output import StagedClip
+from tts_datacheck.repair.planned_clips import PlannedClips
 
 if TYPE_CHECKING:
     from tts_datacheck.audio.transforms import Transform
@@ -44,15 +45,15 @@ def reshaping(draft: Draft) -> Callable[[NewClip], NewClip]:
 
 def write_clips(draft: Draft, label: str, groups: Sequence[Sequence[NewClip]]) -> list[ClipResult]:
     """One outcome for each group. Its clips are in the trainer's format, and wait for the commit."""
-    want = draft.setup.needs.audio
-    jobs = [
-        ClipJob(clips=clips, rate=want.rate, sample_type=want.sample_type, staging=draft.staging) for clips in groups
-    ]
+    want, planned = draft.setup.needs.audio, PlannedClips(draft)
+    staging = draft.staging or (planned.make_room() if groups else None)
+    jobs = [ClipJob(clips=clips, rate=want.rate, sample_type=want.sample_type, staging=staging) for clips in groups]
     earlier = EarlierClips(draft, jobs)
     finished = earlier.recall()
     if due := [job for job in jobs if job not in finished]:
         made = _run_jobs(draft, label, due)
         earlier.remember(made)
+        planned.keep(made.values() if staging != draft.staging else ())
         finished |= made
     for clip in (clip for job in jobs for clip in finished[job].clips):
         draft.clips[clip.place] = StagedClip(clip.staged, clip.facts["bytes"])
