@@ -170,8 +170,11 @@ def test_a_mark_outlasts_an_edit_to_the_users_own_list_which_wins_over_a_correct
     edit("train.txt", "clip b.", "mine.")
     edit("train.txt", "clip c.", "mine too.")
     repair = vits.fix()
-    assert ("edited since you corrected wavs/1.wav, wavs/2.wav" in repair.notes[0], repair.tasks) == (True, [])
+    assert ("edited since you corrected wavs/2.wav in" in repair.notes[0], repair.tasks) == (True, [])
     assert ("1" in listed(), listed()["2"]) == (False, "this is mine too.")
+    datacheck(*SCAN)
+    again = vits.fix(decisions=save((row_named("2"), {"new_text": "newest."})))
+    assert (listed()["2"], [item for item in again.todo if "wavs/2.wav" in item]) == ("newest.", [])
 
 
 def test_a_cut_and_its_text_apply_together_or_not_at_all(vits, datacheck):

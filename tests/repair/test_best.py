@@ -126,6 +126,11 @@ def test_no_other_option_keeps_one_of_two_texts_for_it(vits, options):
     assert "wavs/1.wav" not in vits.fix(best=5, **options).after.rows["path"]
 
 
+def test_nor_does_dropping_a_leak_into_validation(vits):
+    vits.write(["wavs/1.wav|other words."], "val.txt")
+    assert "wavs/1.wav" not in vits.fix(best=5, drop="validation-leak").after.rows["path"]
+
+
 def test_a_row_stays_if_its_rival_goes_for_a_fault_of_its_own(vits):
     vits.set_row(2, "wavs/1.wav|other \ufffd\ufffd words.")
     assert vits.fix(best=5).after.rows.filter(path="wavs/1.wav")["text"].to_list() == ["this is clip b."]

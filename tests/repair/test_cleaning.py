@@ -14,7 +14,7 @@ from tests.recorded import record, song
 from tests.rules.test_acoustics import CLIP, CLIPS, NOISE, PLANTED, listed, melody, under
 from tts_datacheck.audio import cures
 from tts_datacheck.audio.track import Track, store
-from tts_datacheck.report import headline
+from tts_datacheck.report import headline, repairs
 
 VOICE = CLIP / 2
 
@@ -68,12 +68,25 @@ def test_a_fault_late_in_a_recording_is_found_unless_it_is_only_a_moment_of_it(r
     assert lines_of(scan, rule) == lines
 
 
-def test_a_rooms_own_sound_is_silence():
-    clip = np.pad(VOICE, (2 * RATE, 0))
-    clip += np.resize(NOISE, len(clip)) / NOISE.std() * VOICE.std() / 20
+def held(hertz, seconds):
+    time = np.arange(int(seconds * RATE)) / RATE
+    note = sum(np.sin(2 * np.pi * hertz * number * time) / number for number in (1, 2, 3))
+    return note * melody().std() / note.std()
+
+
+def test_a_softly_sung_note_is_not_trimmed():
+    clip = np.r_[held(220, 3), held(196, 2) / 50] / 2
     repair = tts_datacheck.fix(listed([*CLIPS[:2], clip]), trainer="generic", trim_silence=True)
-    assert (lines_of(repair.before, "long-silence"), lines_of(repair.after, "long-silence")) == ([4], [])
-    assert repair.after.rows["seconds"][2] == pytest.approx(len(VOICE) / RATE, abs=0.3)
+    assert (lines_of(repair.before, "long-silence"), repair.after.rows["seconds"][2]) == ([], 5)
+
+
+@pytest.mark.parametrize(("hertz", "note"), [(50, 200), (60, 240), (50, 150)])
+@pytest.mark.parametrize("start", [0, 3.5])
+def test_a_held_note_on_a_harmonic_is_not_taken_for_the_hums_start(hertz, note, start):
+    voice = np.r_[melody(4), held(note, 2.5), melody(4)]
+    clip, span = voice / 2, slice(int(start * RATE), None)
+    clip[span] = hummed(voice, hertz)[span]
+    assert error_db(cleaned(clip)[0], voice / 2) < (-20 if start else -30)
 
 
 @pytest.mark.parametrize(
@@ -244,8 +257,16 @@ def test_a_clip_that_is_found_again_is_cleaned(vits):
 
 @pytest.mark.parametrize("level", [1, 0.12])
 def test_a_held_note_on_the_mains_harmonics_is_no_hum(level):
-    time = np.arange(2 * RATE) / RATE
-    note = sum(np.sin(2 * np.pi * 150 * number * time) / number for number in (1, 2, 3))
-    sung = np.r_[melody(4), note * melody().std() / note.std() * level, melody(4)] / 2
+    sung = np.r_[melody(4), held(150, 2) * level, melody(4)] / 2
     faint = np.sin(2 * np.pi * 50 * np.arange(len(sung)) / RATE) * sung.std() / 300
     assert lines_of(tts_datacheck.scan(listed([sung + faint])), "hum") == []
+
+
+def test_a_clip_that_cleaning_cannot_cure_is_named(monkeypatch):
+    monkeypatch.setattr(cures, "subtract_hum", lambda track, *_: track)
+    assert [item.startswith("Cleaning could not cure") for item in cleaned(hummed(CLIP))[1].tasks] == [True]
+
+
+def test_trimming_is_named_among_what_was_done():
+    repair = cleaned(np.pad(VOICE, 2 * RATE), trim_silence=True)[1]
+    assert any(line.startswith("Trimmed the silence of") for line in repairs.change_lines(repair))

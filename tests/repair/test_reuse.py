@@ -158,5 +158,5 @@ def test_a_repair_takes_over_the_clips_of_the_apps_plan_unless_they_are_stale_or
 
 def test_a_plan_keeps_no_clips_of_a_large_set_and_nor_does_a_dry_run(wrong_rate, monkeypatch):
     wrong_rate.fix(dry_run=True, out="other")
-    monkeypatch.setattr(planned_clips, "_MOST_BYTES", 100_000)
+    monkeypatch.setattr(planned_clips, "_MOST_BYTES", 10_000)
     assert (plan_as_the_app(wrong_rate), list(Path("other").rglob("*.wav"))) == ([], [])

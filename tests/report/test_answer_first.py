@@ -75,7 +75,7 @@ def test_the_app_keeps_a_flag_that_a_sentence_names_twice():
 
 def test_a_set_is_not_good_while_many_of_its_clips_wait_for_review(vits):
     scan = vits.scan()
-    answers = [headline.of_scan(scan, cutting=CuttingDoubts(waiting, {})) for waiting in (0, 12)]
+    answers = [headline.of_scan(scan, cutting=CuttingDoubts(waiting, ())) for waiting in (0, 12)]
     assert [("12 clips had to be set aside" in item.text) for item in answers] == [False, True]
     assert (answers[0], answers[1].tone) == (headline.of_scan(scan), "warning")
 

@@ -169,7 +169,7 @@ def test_what_was_not_looked_at_is_not_certain(scan, vits):
 def test_a_folder_is_never_called_fit_and_is_told_how_to_check_more(flags, more, vits, datacheck):
     text = datacheck("scan", "wavs", *flags, "--no-audio").text
     whose = "10 rows for the preprocessing of RVC" if flags else "the files of 10 rows."
-    assert text.startswith(f"No fault was found in {whose}")
+    assert text.startswith(f"No error was found in {whose}")
     assert (more in text, "Nothing has to be repaired" in text, " fit " in text) == (True, False, False)
 
 

@@ -1,5 +1,6 @@
 """A second voice in a clip: a scan finds it, and `prepare` cuts or sets it aside."""
 
+import json
 from functools import cache
 from pathlib import Path
 
@@ -85,14 +86,30 @@ def spans(clips):
 def test_a_set_with_several_people_is_not_called_good_until_they_are_sorted_out():
     first = tts_datacheck.prepare(talk(), trainer="rvc")
     answer = headline.of_fix(first)
-    assert (answer.tone, "several people seem to speak in talk.wav" in answer.text) == ("warning", True)
+    assert (answer.tone, "Several people seem to speak in talk.wav" in answer.text) == ("warning", True)
     assert "good" not in answer.text and any("--drop other-voice" in item for item in first.todo)
 
     too_few_to_tell = tts_datacheck.fix(drop="other-voice", listen=True)
-    assert "several people" in headline.of_fix(too_few_to_tell).text
+    assert "Several people" in headline.of_fix(too_few_to_tell).text
     assert not any("--drop other-voice" in item for item in too_few_to_tell.todo)
 
-    assert "several people" not in headline.of_fix(tts_datacheck.fix(ignore="other-voice")).text
+    assert "Several people" not in headline.of_fix(tts_datacheck.fix(ignore="other-voice")).text
+
+
+def test_one_dropped_clip_does_not_sort_a_long_talk_out_but_all_of_one_voice_do():
+    record("talk.wav", *(said(number, *[MAN] * (number % 2)) for number in range(7)), pause=0.6)
+    first = tts_datacheck.prepare("talk.wav", trainer="rvc")
+    assert len(first.clips) == 7
+
+    def drop(clips):
+        rows = [{"path": clip.path.name, "mark": "drop"} for clip in clips]
+        Path("decisions.json").write_text(json.dumps({"version": 3, "rows": rows}))
+        return (
+            "Several people"
+            in headline.of_fix(tts_datacheck.fix(decisions="decisions.json", allow_large_drop=True)).text
+        )
+
+    assert (drop(first.clips[1:2]), drop(first.clips[1::2])) == (True, False)
 
 
 def test_what_was_heard_holds_without_the_model_and_follows_the_thresholds(monkeypatch):

@@ -74,7 +74,7 @@ class Outlook:
 
     @property
     def seconds_of_speakers(self) -> list[float]:
-        """That --best chooses from: what the repair leaves without it, as the headline counts it."""
+        """That --best chooses from: what its ranking holds, or else what the headline counts."""
         fix = self.plan or self.view.written
         if fix and fix.ranking is not None:
             return fix.ranking.group_by("speaker").agg(pl.sum("seconds"))["seconds"].to_list()

@@ -30,6 +30,7 @@ from tts_datacheck.project.keys import digest_of_sounds
 from tts_datacheck.project.matching import Decided
 from tts_datacheck.project.options import to_keep
 from tts_datacheck.project.record import Project
+from tts_datacheck.recordings import talks
 from tts_datacheck.repair import undo as undoing
 from tts_datacheck.repair.cleanable import cleaning_for, has_curable_fault
 from tts_datacheck.repair.pack import archive
@@ -164,7 +165,8 @@ class View:
             return None
         held = rows["id"].filter(rows["review_reason"].is_not_null()) if prepared.cutting.awaiting_review else ()
         waiting = set(held) - {row for row, _ in self.decided.of_rows}
-        return CuttingDoubts(len(waiting), prepared.cutting.unsorted(self.decided.dropped))
+        unsorted = talks.name_unsorted(prepared.talks, prepared.before, self.decided, self.project.repair)
+        return CuttingDoubts(len(waiting), unsorted)
 
     @property
     def _settings_to_give(self) -> str | None:

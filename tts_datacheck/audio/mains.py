@@ -22,22 +22,36 @@ _DRIFTS = np.arange(-0.7, 0.701, 0.02)  # Hz
 _GUIDES = 8  # the harmonics that show the drift. Higher ones would leave their frames' band
 _SEARCH_SECONDS, _LEVEL_SECONDS = 0.5, 0.9  # standard deviations of the windows
 _SHORTEST_SECONDS = 0.4
+_PLAIN_FRAMES = 31
 _SWITCH_COST = 12  # in log-odds, of which a frame gives up to 3
+_OVER_MEASURED = 4  # the voice hides some of a hum from the scan
 _LEAST_EVIDENCE = 12  # a harmonic's power over that of its estimate's error
 
 
-def estimate_hum(samples: Samples, rate: int, hertz: int) -> Samples:
-    """Averaging would smear a hum that starts or stops, so each side of such a switch is worked out by itself."""
+def estimate_hum(samples: Samples, rate: int, hertz: int, switching_power: float = 0) -> Samples:
+    """Averaging would smear a hum that starts or stops, so each side of such a switch is worked out by itself.
+
+    A held note starts and stops too. So only a hum that was measured to do so is sought, and near its own power.
+    """
     if len(samples) < _SHORTEST_SECONDS * rate:
         return np.zeros_like(samples)
     low = soxr.resample(samples - samples.mean(), rate, _RATE).astype(np.float64)
     guides = _shift_down(low, hertz * np.arange(len(low)) / _RATE, _GUIDES)
     drift = _find_drift(guides)
-    switches = _find_switches(guides, drift) * _HOP + (_FRAME + _HOP) // 2
-    parts = zip(np.split(low, switches), np.split(samples, switches * rate // _RATE), strict=True)
-    starts = [0, *(switches // _HOP)]
-    hums = (_estimate(own, drift[at:], hertz, len(part), rate) for at, (own, part) in zip(starts, parts, strict=True))
-    return np.concatenate(list(hums))
+    if not switching_power:
+        return _estimate(low, drift, hertz, len(samples), rate)
+    sizes, trust = _find_plainest(guides, drift, switching_power)
+    switches = _find_switches(guides, sizes, trust) * _HOP + (_FRAME + _HOP) // 2
+    parts = zip([0, *switches], np.split(low, switches), np.split(samples, switches * rate // _RATE), strict=True)
+    hums = [_estimate(own, drift[at // _HOP :], hertz, len(part), rate) for at, own, part in parts]
+    loudest = _loudest(sizes[0], switching_power)
+    return np.concatenate([hum * (hum @ hum < loudest * len(hum)) for hum in hums])
+
+
+def _loudest(lowest_sizes: Floats, measured_power: float) -> Floats:
+    """The power past which a hum would be a note. No voice is as low as its lowest harmonic."""
+    power: Floats = _OVER_MEASURED * np.maximum(measured_power, lowest_sizes**2 / 2)
+    return power
 
 
 def _estimate(low: Floats, drift: Floats, hertz: int, length: int, rate: int) -> Samples:
@@ -105,21 +119,25 @@ def _find_drift(phasors: Phasors) -> Floats:
     return drift
 
 
-def _find_switches(phasors: Phasors, drift: Floats) -> NDArray[np.intp]:
+def _find_switches(phasors: Phasors, sizes: Floats, trust: Floats) -> NDArray[np.intp]:
     """The frames after which the hum starts or stops. Where the voice covers a harmonic, that tells nothing."""
-    sizes, trust = _find_plainest(phasors, drift)
     heard = np.abs(phasors) / (sizes[:, None] + 1e-14)
     odds = trust @ (np.log((heard**2 + 0.04) / ((heard - 1) ** 2 + 0.04)) * (heard < 1.3))
     return np.flatnonzero(np.diff(_best_path(np.outer(odds, [0, 1]), step_cost=_SWITCH_COST)))
 
 
-def _find_plainest(phasors: Phasors, drift: Floats) -> tuple[Floats, Floats]:
+def _find_plainest(phasors: Phasors, drift: Floats, measured_power: float) -> tuple[Floats, Floats]:
     """Each harmonic's size where the hum is loud and plain, and its share of the evidence there."""
     turned = np.array(list(islice(_harmonics(-np.cumsum(drift) / _PER_SECOND), len(phasors))))
     weights = _weigh(phasors)
-    sizes = np.abs(_average(phasors * turned, weights, _SEARCH_SECONDS / 2))
-    evidence = sizes**2 * gaussian_filter1d(weights, _SEARCH_SECONDS / 2 * _PER_SECOND, mode="constant")
-    at = ((evidence**2 * sizes**2).sum(axis=0) ** 0.5 * evidence.sum(axis=0) ** 2).argmax()
+    # A window with tails would be ruled by the silence beside a short hum.
+    sums, totals = (
+        uniform_filter1d(own, _PLAIN_FRAMES, mode="constant") for own in (phasors * turned * weights, weights)
+    )
+    sizes = np.abs(sums) / np.maximum(totals, weights / _PLAIN_FRAMES)
+    evidence = sizes * np.abs(sums)
+    is_no_note = (sizes**2).sum(axis=0) / 2 < _loudest(sizes[0], measured_power)
+    at = (np.linalg.norm(evidence * sizes, axis=0) * evidence.sum(axis=0) ** 2 * is_no_note).argmax()
     return sizes[:, at], evidence[:, at] ** 2 / ((evidence[:, at] ** 2).sum() + 1e-30)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
@@ -436,11 +436,7 @@ class CuttingDoubts:
     """What `prepare` knows against a set, and a scan of its clips does not."""
 
     awaiting_review: int  # the clips that it held back
-    talks: Mapping[str, frozenset[int]]  # the ids of the rows of each recording in which several people seem to speak
-
-    def unsorted(self, dropped: Set[int]) -> Mapping[str, frozenset[int]]:
-        """The talks whose voices the user has not begun to sort out."""
-        return {name: rows for name, rows in self.talks.items() if rows.isdisjoint(dropped)}
+    talks: tuple[str, ...]  # the recordings of which several people seem to be in the set
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class _Merger:
             for (row, piece), own in self._choices.items()
             if own
         }
-        dropped = {row for (row, _), item in of_rows.items() if item.mark == "drop"}
+        dropped = Decided(of_rows).dropped
         retaken = tuple(path for row, path in self._retaken.items() if row in dropped)
         return Decided(of_rows, joined, tuple(item for item in self._unmatched.values() if item.choices), retaken)
 

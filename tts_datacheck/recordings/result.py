@@ -7,6 +7,7 @@ from typing import Any
 
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Action, Change, Fix, Scan
+from tts_datacheck.recordings.talks import Talk
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,7 @@ class Prepared(Fix):
     # Internal, for the reports.
     summary: tuple[str, ...] = field(repr=False)
     review: Scan = field(repr=False)
+    talks: tuple[Talk, ...] = field(repr=False)
 
     @property
     def clips_kept(self) -> int:

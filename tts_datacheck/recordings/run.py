@@ -1,7 +1,7 @@
 """`prepare`: lists the clips that were cut in a manifest, and has a build make the trainer's input of that."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
@@ -9,16 +9,15 @@ from pathlib import Path
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import sentences
 from tts_datacheck.core.options import FixOptions, ScanOptions
-from tts_datacheck.core.results import CuttingDoubts, Fix, named_by
+from tts_datacheck.core.results import CuttingDoubts, Fix
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.recordings import review, summary
+from tts_datacheck.recordings import review, summary, talks
 from tts_datacheck.recordings.clips import Cutter
 from tts_datacheck.recordings.cutting import CutRecordings, cutting
 from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.repair import convert_dataset
 from tts_datacheck.repair.builder import Builder, sources_output
 from tts_datacheck.repair.output import OutFiles
-from tts_datacheck.rules import acoustics, findings_of
 from tts_datacheck.speech import voices
 
 _MANIFEST = "clips.jsonl"
@@ -43,35 +42,28 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in cut.cuts.items()}
     unconfirmed = review.find_unconfirmed(clips, held)
-    doubts = CuttingDoubts(len(unconfirmed), _find_talks(cut, repair))
-    todo = (*summary.todo(cuts, kept, unconfirmed), *summary.advise_on_talks(doubts.talks, round_.options))
+    found = tuple(_find_talks(cut))
+    unsorted = talks.name_unsorted(found, repair.before, round_.decided(cut.keys), round_.options)
+    todo = (*summary.todo(cuts, kept, unconfirmed), *talks.advise(unsorted, round_.options))
     if any(starmap(Cutter.unheard, cut.cuts.items())) and (why := prober.explain_lack("voices", voices.obtain)):
         todo = (*todo, sentences("The clips were not checked for a second voice.", why, _UNASKED))
     return Prepared(
-        **vars(replace(repair, todo=(*todo, *repair.todo), cutting=doubts)),
+        **vars(replace(repair, todo=(*todo, *repair.todo), cutting=CuttingDoubts(len(unconfirmed), unsorted))),
         clips=tuple(kept),
         held_back=tuple(held),
         passed_over=cut.passed_over,
         manifest=round_.folder / _MANIFEST,
         summary=tuple(summary.done(cuts, kept)),
+        talks=found,
         review=review.with_held_back(repair),
     )
 
 
-def _find_talks(cut: CutRecordings, repair: Fix) -> Mapping[str, frozenset[int]]:
-    """Those that nobody has begun to sort out."""
-    if acoustics.other_voice.name in repair.before.ignored:
-        return {}
-    sources = [cutter.source for cutter, cuts in cut.cuts.items() if cutter.wants_voices and summary.is_a_talk(cuts)]
-    talks = {
-        item.name: frozenset(row for row, clip in enumerate(cut.clips) if clip.source == item.path) for item in sources
-    }
-    dropped = cut.round.decided(cut.keys).dropped
-    if acoustics.other_voice.name in cut.round.options.drop:
-        dropped |= set(
-            repair.before.rows.filter(named_by(findings_of(repair.before.findings, acoustics.other_voice)))["id"]
-        )
-    return CuttingDoubts(0, talks).unsorted(dropped)
+def _find_talks(cut: CutRecordings) -> Iterator[talks.Talk]:
+    for cutter, cuts in cut.cuts.items():
+        if cutter.wants_voices and talks.is_a_talk(cuts.turns, cuts.seconds):
+            rows = (row for row, clip in enumerate(cut.clips) if clip.source == cutter.source.path and not clip.reason)
+            yield talks.Talk(cutter.source.name, frozenset(rows), cuts.turns)
 
 
 def _repaired(cut: CutRecordings, manifest: Path, prober: Prober, staging: Path | None) -> Fix:

@@ -1,21 +1,18 @@
 """What `prepare` tells the user of its own part of the work."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.messages import Message, as_sentence, sentences
-from tts_datacheck.core.options import FixOptions
 from tts_datacheck.cutting.pieces import NO_VOICE
 from tts_datacheck.recordings.earlier_cuts import Cuts
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.result import Clip
-from tts_datacheck.rules import acoustics
 from tts_datacheck.speech import reliability
 
 _SCRIPTS_NAMED = 5
-_FEWEST_TURNS, _SECONDS_FOR_A_TURN = 2, 90
 
 
 def _seconds(clips: Sequence[Clip]) -> float:
@@ -86,23 +83,6 @@ def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
         yield Message(
             "Passages of {scripts} were not matched either.", scripts=words.some((script.name for script, _ in rest))
         )
-
-
-def advise_on_talks(talks: Collection[str], options: FixOptions) -> Iterator[str]:
-    if talks:
-        is_tried = acoustics.other_voice.name in options.drop
-        yield sentences(
-            Message("The clips of everyone who speaks in {names} are in the set.", names=words.some(talks, 3)),
-            "Drop the others' in the report."
-            if is_tried
-            else "Drop the others' in the report, or use `datacheck fix --listen --drop other-voice`.",
-            "If only one person speaks, use --ignore other-voice.",
-        )
-
-
-def is_a_talk(cuts: Cuts) -> bool:
-    """The model takes a pause of one speaker's for a change at times."""
-    return cuts.turns >= max(_FEWEST_TURNS, cuts.seconds / _SECONDS_FOR_A_TURN)
 
 
 def _language_hints(cuts: Mapping[Source, Cuts]) -> Iterator[str]:

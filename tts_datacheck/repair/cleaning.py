@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from tts_datacheck.audio import cures
+from tts_datacheck.audio.decode import Samples
 from tts_datacheck.audio.track import Track
 from tts_datacheck.audio.transforms import Transform
 from tts_datacheck.core import columns
@@ -22,6 +23,7 @@ from tts_datacheck.scanning.good_speech import cleanable
 _LEAST_GAIN_DB = 3
 # Shares of a clip's power. What is louder, and still unseen by the scan, is a held note.
 _INAUDIBLE, _LOUDEST_MISSED = 1e-4, 0.05
+_OVER_MEASURED = 8  # a subtraction that takes so much more than the scan heard has taken voice
 _CURES: dict[str, tuple[Transform, str]] = {
     quality.clipping.name: (cures.restore_peaks, Message("peaks restored")),
     quality.dc_offset.name: (cures.remove_offset, Message("offset taken out")),
@@ -35,10 +37,10 @@ def clean(track: Track, limits: Thresholds, rules: Sequence[str], mains: int | N
     for rule, is_curable in cleanable(limits).items():
         if rule.name not in rules:
             continue
-        has_fault = bool(facts.select(rule(limits).where & is_curable).item())
         if rule is quality.hum:
-            cured = _without_hum(track, dict.fromkeys((facts["mains_hertz"].item(), mains)), has_fault, limits)
+            cured = _without_hum(track, facts, mains, limits)
         else:
+            has_fault = facts.select(rule(limits).where & is_curable).item()
             cured = _CURES[rule.name][0](track).with_change(_CURES[rule.name][1]) if has_fault else None
         if cured and _margin(rule, after := _measure(cured), limits) >= _margin(rule, facts, limits) + _LEAST_GAIN_DB:
             track, facts = replace(cured, cured=(*track.cured, rule.name)), after
@@ -51,25 +53,31 @@ def _for_a_mix(limits: Thresholds, channels: int) -> Thresholds:
     return {**limits, "hum_db": limits["hum_db"] + weaker, "rumble_db": limits["rumble_db"] + weaker}
 
 
-def _without_hum(track: Track, frequencies: Iterable[int | None], is_known: bool, limits: Thresholds) -> Track | None:
+def _without_hum(track: Track, facts: pl.DataFrame, mains: int | None, limits: Thresholds) -> Track | None:
     """The scan misses some hum, as in a very short clip. Then what a subtraction takes out is its measure."""
-    cured, loud = track, 10 ** (-limits["hum_db"] / 10)
-    for hertz in filter(None, frequencies):
-        attempt = cures.subtract_hum(cured, hertz)
+    level, own, is_in_part = facts.select("hum_level", "mains_hertz", "hum_in_part").row(0)
+    cured, loud, share = track, 10 ** (-limits["hum_db"] / 10), 10 ** (level / 10) if level else 0
+    for hertz in filter(None, dict.fromkeys((own, mains))):
+        switching = share * _power(track.blocks()) if is_in_part and hertz == own else 0
+        attempt = cures.subtract_hum(cured, hertz, switching)
         taken = _power_taken(cured, attempt)
-        is_hum = taken > _INAUDIBLE if is_known else loud < taken < _LOUDEST_MISSED
-        if is_hum and (is_known or _power_taken(attempt, cures.subtract_hum(attempt, hertz)) < loud):
-            cured = attempt
+        if share > loud:
+            is_hum = _INAUDIBLE < taken < max(_LOUDEST_MISSED, _OVER_MEASURED * share)
+        else:
+            is_hum = loud < taken < _LOUDEST_MISSED and _power_taken(attempt, cures.subtract_hum(attempt, hertz)) < loud
+        cured = attempt if is_hum else cured
     return None if cured is track else cured.with_change(Message("hum taken out"))
+
+
+def _power(blocks: Iterable[Samples]) -> float:
+    energy, length = np.sum([(block.var() * len(block), len(block)) for block in blocks], axis=0)
+    return float(energy / length)
 
 
 def _power_taken(before: Track, after: Track) -> float:
     """As a share."""
-    pairs = zip(before.blocks(), after.blocks(), strict=True)
-    taken, whole = np.sum(
-        [((old - new * after.headroom).var() * len(old), old.var() * len(old)) for old, new in pairs], axis=0
-    )
-    return float(taken / whole) if whole else 0
+    taken = _power(old - new * after.headroom for old, new in zip(before.blocks(), after.blocks(), strict=True))
+    return taken / whole if (whole := _power(before.blocks())) else 0
 
 
 def _measure(track: Track) -> pl.DataFrame:

@@ -8,8 +8,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 from tts_datacheck.core import limits, storage
 from tts_datacheck.measure.memo import make_key
+from tts_datacheck.measure.runner import SECONDS
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import ClipJob, ClipResult, WrittenClip
 
@@ -30,7 +33,7 @@ class PlannedClips:
         if not (folder and draft.prober.workspace.keeps_planned_clips) or draft.prober.options.scheduler:
             return None
         width = 2 if want.sample_type == "PCM_16" else 4
-        size = (draft.rows["seconds"] * (want.rate or draft.rows["rate"])).sum() * width
+        size = draft.rows.select((SECONDS * (want.rate or pl.col("rate"))).sum()).item() * width
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             size += sum(path.stat().st_size for path in folder.iterdir())

@@ -25,7 +25,7 @@ _TOO_SHORT_TO_TELL = pl.col("seconds") < 2
 def rank_clips(draft: Draft, split: pl.Expr) -> pl.DataFrame:
     """The clips that would train, each speaker's best first, with `rank`, `margin`, `is_good` and `reason`."""
     judged = draft.judge().scan.rows.filter(split, USED, is_speech(draft.setup), pl.col("seconds") > 0)
-    rows = _with_flaws(_with_margin(quality.with_identity(judged), draft), draft)
+    rows = _with_flaws(_with_margin(quality.with_statistics(judged), draft), draft)
     is_good = (_MARGIN >= 0) & pl.col("flaw").is_null()
     order = {
         "is_unmarked": ~pl.col("kept"),
@@ -51,6 +51,7 @@ def _with_margin(rows: pl.DataFrame, draft: Draft) -> pl.DataFrame:
     rows = rows.with_columns(*table.select(margin=least.round(1), nearest=nearest))
     # A room or a background does not show in a short clip, which is no reason to prefer it.
     usual = _MARGIN.filter(~_TOO_SHORT_TO_TELL).median().over("speaker")
+    usual = pl.when(quality.TOO_SHORT_TO_JUDGE).then(0.0).otherwise(usual)  # nor does noise, in a very short one
     is_flattered = _TOO_SHORT_TO_TELL & (usual < _MARGIN)
     return rows.with_columns(
         margin=pl.when(is_flattered).then(usual.round(1)).otherwise(_MARGIN), is_flattered=is_flattered.fill_null(False)
@@ -71,8 +72,10 @@ def _with_flaws(rows: pl.DataFrame, draft: Draft) -> pl.DataFrame:
     limits = draft.before.thresholds
     measured = (*quality.margins(limits), *acoustics.margins(limits), quality.long_silence)
     measured += () if draft.options.normalize_loudness is None else (quality.loudness_outlier,)
+    measured += (quality.speech_rate_outlier,) if draft.options.trim_silence else ()
     flaws = [(item.rule, still_flagged(draft, item)) for item in find_flaws(draft.before) if not is_of(item, *measured)]
-    flaws += [(quality.long_silence.name, pl.lit(False) | quality.long_silence(limits).where)]
+    anew = (rule for rule in (quality.long_silence, quality.speech_rate_outlier) if rule in measured)
+    flaws += [(rule.name, pl.lit(False) | rule(limits).where) for rule in anew]
     flaws += [(quality.repeated_audio.name, ~pl.col("identity").is_first_distinct())]
     named = (pl.when(where).then(pl.lit(name)) for name, where in flaws if name not in draft.dataset.ignored)
     heard = completed(measured_before(draft), {"heard_distance": pl.Float64}).select("id", "heard_distance")
@@ -83,8 +86,10 @@ def _with_flaws(rows: pl.DataFrame, draft: Draft) -> pl.DataFrame:
 
 def _reason() -> pl.Expr:
     sound = (
-        pl.when("is_flattered")
-        .then(pl.lit("too short to judge, so ranked as the speaker's usual clip"))
+        pl.when("is_flattered", quality.TOO_SHORT_TO_JUDGE)
+        .then(pl.lit("too short to judge, so ranked after those that pass"))
+        .when("is_flattered")
+        .then(pl.lit("too short to show a room, so ranked as the speaker's usual clip"))
         .when(pl.col("nearest").is_null())
         .then(pl.lit("passes every check on sound by far"))
         .when(_MARGIN >= 0)

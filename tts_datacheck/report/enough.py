@@ -45,9 +45,8 @@ def saving(scan: Scan) -> str:
     if not good or not good.savable_seconds:
         return ""
     command = words.command(["datacheck", "fix", *good.options.as_flags()])
-    return Message(
-        "`{command}` can save up to {more} more.", command=command, more=words.duration(good.savable_seconds)
-    )
+    more = words.duration(good.savable_seconds, min(good.listed_seconds, _AN_HOUR))
+    return Message("`{command}` can save up to {more} more.", command=command, more=more)
 
 
 def shortfalls(enough: Enough) -> str:

@@ -41,7 +41,7 @@ def of_fix(fix: Fix, verdict: str = "") -> Headline:
 
 def _doubts_of_cutting(cutting: CuttingDoubts, scan: Scan) -> Iterator[str]:
     if cutting.talks:
-        yield Message("But several people seem to speak in {names}.", names=words.some(cutting.talks, 3))
+        yield Message("Several people seem to speak in {names}.", names=words.some(cutting.talks, 3))
     if cutting.awaiting_review > _SHARE_THAT_MATTERS * (scan.training.rows + cutting.awaiting_review):
         clips = words.count(cutting.awaiting_review, "clip")
         yield Message("But {clips} had to be set aside for your review.", clips=clips)

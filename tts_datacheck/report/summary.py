@@ -123,8 +123,8 @@ def _verdict_before_training(scan: Scan) -> str:
     is_generic = not has_trainer(scan)
     if scan.verdict == "ok":
         if is_generic:
-            return Message("No fault was found in the files of {rows}.", rows=rows)
-        return Message("No fault was found in {rows} for the preprocessing of {title}.", rows=rows, title=title)
+            return Message("No error was found in the files of {rows}.", rows=rows)
+        return Message("No error was found in {rows} for the preprocessing of {title}.", rows=rows, title=title)
     stops_all = any(item.effect == "crash" and not item.hits.height for item in scan.findings)
     faults = [item for item in scan.findings if item.effect != "advice"]
     if faulty and not stops_all:

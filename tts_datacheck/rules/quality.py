@@ -4,8 +4,8 @@ Why the thresholds are what they are:
 - clipped_share counts flat tops of three samples or more. Speech driven 3.5 dB too hot has about twice the default, and
   one overloaded plosive has less.
 - dc_offset: sound recordings have under 0.001.
-- Silence is 40 dB under the loudest 20 ms, or a room's own sound 30 dB under it. A natural lead-in is under half a
-  second, and a pause within a read sentence under one.
+- Silence is 40 dB under the loudest 20 ms, as a softly sung note can be 35 dB under it. A natural lead-in is under half
+  a second, and a pause within a read sentence under one.
 - loudness_lu: one session's clips lie within about 4 LU. speech_rate_ratio: read speech stays within about 1.3. Both
   also ask for 4 robust standard deviations.
 - snr_db: the estimate reads about 2 dB low, so noise 15 dB under the voice is flagged, and 20 dB is not. Without a

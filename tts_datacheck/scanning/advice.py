@@ -29,7 +29,9 @@ _SYMBOL_SAMPLE, _FEWEST_TEXTS_FOR_SOUNDS = 300, 25
 def with_comparisons(rows: pl.DataFrame, setup: Setup, limits: Thresholds, prober: Prober) -> pl.DataFrame:
     """Add what compares each row with the others, across all lists."""
     if prober.options.listen:
-        rows = with_similarity(rows, is_speech(setup), acoustics.is_voice_clear(limits), prober)
+        rows = with_similarity(
+            rows, is_speech(setup), acoustics.is_voice_clear(limits), limits["voice_distance"], prober
+        )
     return quality.with_statistics(rows)
 
 

@@ -88,9 +88,14 @@ class HumMeter:
             return {}
         low = np.concatenate([*self.earlier, self._at_low_rate(self.last)])
         spectra = Spectra.of(low - low.mean(), self.rate / self.factor, length=length, hop=hop)
-        hum = max(_hum_throughout(spectra, floor, mean), _hum_in_stretches(spectra, floors, raised.tolist(), mean))
+        steady, passing = (
+            _hum_throughout(spectra, floor, mean),
+            _hum_in_stretches(spectra, floors, raised.tolist(), mean),
+        )
+        hum = max(steady, passing)
         rumble = _rumble(spectra) if may_rumble or floor >= _FAINTEST * mean else 0
         facts = {"hum_level": 10 * math.log10(hum.power / mean), "mains_hertz": hum.hertz} if hum.power else {}
+        facts |= {"hum_in_part": True} if passing.power > 2 * steady.power else {}
         return facts | ({"rumble_level": 10 * math.log10(rumble / mean)} if rumble > _FAINTEST * mean else {})
 
     def _at_low_rate(self, mono: Samples) -> Samples:

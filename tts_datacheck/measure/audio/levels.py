@@ -13,7 +13,6 @@ from tts_datacheck.audio.track import Track
 
 FRAMES_PER_SECOND = 50
 _SILENCE_BELOW_LOUDEST = 10 ** (-40 / 10)
-_ROOM_BELOW_LOUDEST, _ROOM_OVER_FLOOR = 10 ** (-30 / 10), 6  # a louder room makes the clip noisy
 _ENVELOPE_POINTS = 48
 _CLICK_FRAMES, _ALONE_FRAMES = 3, 25  # a click has no more frames of sound, and so many around it
 _AT_THE_TOP, _FEWEST_AT_THE_TOP = 0.9995, 6
@@ -86,25 +85,10 @@ def _find_start(has_sound: NDArray[np.bool_]) -> int:
     return int(has_sound.argmax())
 
 
-@compiled("b1(f4[::1], f8)", releases_gil=False)
-def _stays_under(power: Samples, level: float) -> bool:
-    """For nearly a second. No soft sound of a word lasts so long, so that is the room."""
-    run = 0
-    for frame in range(len(power)):
-        run = run + 1 if power[frame] < level else 0
-        if run > 0.9 * FRAMES_PER_SECOND:
-            return True
-    return False
-
-
-@compiled("UniTuple(i8, 4)(f4[::1], f4, f4, u1[::1])", releases_gil=False)
-def _find_silences(
-    power: Samples, floor: float, loudest: float, envelope: NDArray[np.uint8]
-) -> tuple[int, int, int, int]:
+@compiled("UniTuple(i8, 4)(f4[::1], f4, u1[::1])", releases_gil=False)
+def _find_silences(power: Samples, loudest: float, envelope: NDArray[np.uint8]) -> tuple[int, int, int, int]:
     """Frames before the sound, after it, in its longest pause, and with sound. Fills the `envelope` with 0 to 15."""
-    room = min(floor * _ROOM_OVER_FLOOR, loudest * _ROOM_BELOW_LOUDEST)
-    is_room_heard = room > loudest * _SILENCE_BELOW_LOUDEST and _stays_under(power, room)
-    has_sound = power >= (room if is_room_heard else loudest * _SILENCE_BELOW_LOUDEST)
+    has_sound = power >= loudest * _SILENCE_BELOW_LOUDEST
     before, after = _find_start(has_sound), _find_start(has_sound[::-1])
     last, pause, active = before, 0, 0
     for frame in range(before, len(power) - after):
@@ -170,14 +154,11 @@ class LevelMeter:
 
     def silent_frames(self) -> tuple[int, int]:
         """Before the sound, and after it."""
-        return self._find_silences(np.empty(0, np.uint8))[:2]
-
-    def _find_silences(self, envelope: NDArray[np.uint8]) -> tuple[int, int, int, int]:
-        return _find_silences(self.power, self.audible[len(self.audible) // 25], self.audible[-1], envelope)
+        return _find_silences(self.power, float(self.audible[-1]), np.empty(0, np.uint8))[:2]
 
     def _silences(self) -> dict[str, Any]:
         envelope = np.empty(_ENVELOPE_POINTS, np.uint8)
-        frames = self._find_silences(envelope)
+        frames = _find_silences(self.power, float(self.audible[-1]), envelope)
         names = ("leading_silence", "trailing_silence", "longest_pause", "active_seconds")
         seconds = {name: count * self.frame_seconds for name, count in zip(names, frames, strict=True)}
         return seconds | {"envelope": envelope.tobytes().translate(_HEX_DIGITS).decode()}

@@ -3,6 +3,7 @@
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Action, Change
+from tts_datacheck.repair.cleanable import has_curable_fault
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.originals import hides_clipping
 from tts_datacheck.repair.registry import repair
@@ -35,3 +36,11 @@ def name_uncured(draft: Draft) -> None:
         fault = Message("Clipping distorts {paths}. A scan cannot see that in the resampled copies.", paths=paths)
         too_heavy = "It is too heavy to restore. Record them again, or use `datacheck fix --drop clipping`."
         draft.todo.append(sentences(fault, too_heavy if draft.options.clean else "--clean restores light clipping."))
+    if (left := draft.rows.filter(has_curable_fault(draft.before))).height and draft.options.clean:
+        paths = words.some(map(words.shown, left["original_audio"].unique(maintain_order=True)), 3)
+        draft.todo.append(
+            Message(
+                "Cleaning could not cure {paths}. Listen in the report, and drop or record again what is bad.",
+                paths=paths,
+            )
+        )

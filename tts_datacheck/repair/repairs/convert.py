@@ -13,7 +13,7 @@ from tts_datacheck.core import columns, words
 from tts_datacheck.core.columns import IS_AUDIO, ON_DISK
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, as_message, phrases, sentences
-from tts_datacheck.core.results import Action
+from tts_datacheck.core.results import Action, Change
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.repair.cleanable import may_clean
@@ -33,6 +33,13 @@ _IN_SHARD = pl.col("stored_in").eq_missing("shard")
 _BAD_NAMES: tuple[AnyRule, ...] = (audio.unusable_name, audio.overwrites_audio, audio.same_base_name)
 
 
+def _sum_up(changes: list[Change]) -> list[str]:
+    lines = counted("Wrote {changed}", "converted clip")(changes)
+    if trimmed := sum("silence trimmed" in item.reason for item in changes):
+        lines.append(Message("Trimmed the silence of {clips}", clips=words.count(trimmed, "clip")))
+    return lines
+
+
 @repair(
     cures={
         "Converts the clip into a copy.": [
@@ -50,7 +57,7 @@ _BAD_NAMES: tuple[AnyRule, ...] = (audio.unusable_name, audio.overwrites_audio, 
             features.broken_cache,
         ],
     },
-    done={Action.CONVERT: counted("Wrote {changed}", "converted clip")},
+    done={Action.CONVERT: _sum_up},
 )
 def convert_audio(draft: Draft) -> None:
     from tts_datacheck.repair.dividing import divide_clips

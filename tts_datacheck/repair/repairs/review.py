@@ -48,11 +48,13 @@ def apply_review_to_pieces(draft: Draft) -> None:
     _carry_out(draft, {pieces[place]: item for place, item in of_pieces.items() if place in pieces} | on_copies)
     found = set(draft.found_late)
     lost = [item for item in draft.decided.unmatched if Patch.taking_back(item) not in found]
-    if overruled := _find_overruled(draft, lost):
+    overruled = _find_overruled(draft, lost)
+    settled = {item.path for item in draft.decided.of_rows.values() if item.new_text or item.mark == "drop"}
+    if paths := [item.path for item in overruled if item.path not in settled]:
         draft.notes.append(
             Message(
                 "Your list has been edited since you corrected {paths} in review, so the list's words are used.",
-                paths=words.some(dict.fromkeys(item.path for item in overruled)),
+                paths=words.some(dict.fromkeys(paths)),
             )
         )
     lost = [item for item in lost if item not in overruled]

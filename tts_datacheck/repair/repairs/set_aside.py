@@ -21,6 +21,7 @@ from tts_datacheck.rules import (
     is_of,
     lists,
     quality,
+    splits,
     text,
     timings,
 )
@@ -175,7 +176,8 @@ def _set_aside_requested(draft: Draft) -> None:
         draft.set_aside(twin.is_not_null(), duplicate.name, pl.format("The same audio as line {}", twin))
     for finding in scan.findings:
         if finding.rule in options.drop and not is_of(finding, duplicate) and finding.hits.height:
-            _set_aside_finding(draft, finding, pl.col("kept"))
+            is_about_twins = options.best is not None and is_of(finding, splits.validation_leak)
+            _set_aside_finding(draft, finding, pl.col("kept") | (is_about_twins & HAS_RIVAL))
     if quality.clipping.name in options.drop:
         _set_aside_clipped_originals(draft)
     _set_aside_heard_originals(draft)
