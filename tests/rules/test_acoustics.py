@@ -12,7 +12,7 @@ import tts_datacheck
 from tests.builders import RATE, SAMPLE, VitsSet, write
 from tests.cases.build import waveform
 from tts_datacheck import DatacheckError
-from tts_datacheck.measure.audio import fingerprint
+from tts_datacheck.measure.audio import fingerprint, timbre
 from tts_datacheck.measure.audio.acoustics import probe_acoustics
 from tts_datacheck.measure.audio.signal import probe_signal
 from tts_datacheck.measure.models import ModelUnavailableError
@@ -214,3 +214,10 @@ def test_music_behind_the_main_speaker_is_no_other_voice(count):
     clips = [under(np.resize(CHORDS + NOISE / 3, len(clip)), 10, clip) for clip in CLIPS[:count]] + CLIPS[count:]
     rules = {item.rule for item in tts_datacheck.scan(listed(clips), listen=True).findings}
     assert rules & {"other-voice", "background-sound"} == {"background-sound"}
+
+
+def test_a_voice_that_hides_behind_a_stranger_one_is_found_in_the_same_scan(monkeypatch):
+    """Here the most distant clip makes all others look near."""
+    monkeypatch.setattr(timbre, "speaker_distance", lambda own: np.r_[np.ones(len(own) - 1), 9 if own[6:] else 1])
+    scan = tts_datacheck.scan(listed([*CLIPS[:4], *(clip[::-1] for clip in CLIPS[:4])]), listen=True)
+    assert [item.lines for item in scan.findings if item.rule == "other-voice"] == [(8, 9)]
