@@ -1,7 +1,7 @@
 """A clip's power spectrum, frame by frame."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,12 @@ def percentile(values: Samples, percent: float) -> Samples:
     return found
 
 
+@lru_cache(maxsize=32)
+def _window(length: int) -> Samples:
+    """Without a norm, numpy's transform works in double precision. The factor undoes that of "ortho"."""
+    return np.asarray(np.hanning(length) * length**0.5, np.float32)
+
+
 @dataclass(frozen=True)
 class Spectra:
     power: Samples  # (frames, bins)
@@ -29,9 +35,9 @@ class Spectra:
 
     @classmethod
     def of(cls, signal: Samples, rate: float, *, length: int, hop: int) -> "Spectra":
-        frames = np.lib.stride_tricks.sliding_window_view(signal, length)[::hop]
-        # Without a norm, numpy's transform works in double precision. The window's factor undoes it.
-        spectrum = np.fft.rfft(frames * (np.hanning(length) * length**0.5).astype(np.float32), norm="ortho")
+        signal, shape = np.ascontiguousarray(signal), ((len(signal) - length) // hop + 1, length)
+        frames = np.ndarray(shape, signal.dtype, signal, strides=(hop * signal.itemsize, signal.itemsize))
+        spectrum = np.fft.rfft(frames * _window(length), norm="ortho")
         return cls((spectrum.real**2 + spectrum.imag**2).astype(np.float32, copy=False), rate / length)
 
     def bin(self, hertz: float) -> int:

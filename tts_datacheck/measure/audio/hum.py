@@ -1,13 +1,13 @@
 """Rumble, and mains hum: lines at multiples of 50 or 60 Hz that stay, through the clip or through a stretch of it."""
 
 import math
-from dataclasses import dataclass
-from enum import Enum, auto
+from itertools import starmap
+from typing import NamedTuple
 
 import numpy as np
 
 from tts_datacheck.audio.compiling import IN_ANY_ORDER, compiled
-from tts_datacheck.audio.decode import Floats, Samples
+from tts_datacheck.audio.decode import Samples
 from tts_datacheck.core import limits
 from tts_datacheck.measure.audio.frames import Spectra, percentile
 from tts_datacheck.measure.audio.levels import LevelMeter
@@ -27,16 +27,12 @@ _STANDS_OUT, _SHOWS = 10 ** (12 / 10), 10 ** (6 / 10)
 _HANN_TO_POWER = 4 / 3  # of a bin, times the square of the number of bins
 
 
-class _Doubt(Enum):
-    """What else the lines may be. The lowest is always the mains', as no voice is so low."""
-
-    NONE = auto()
-    MUSIC = auto()  # so it takes two
-    HELD_NOTE = auto()  # so none counts for more than the lowest
+# What else the lines may be. The lowest is always the mains', as no voice is so low.
+# Against music it takes two. Against a held note, none counts for more than the lowest.
+_NOTHING_ELSE, _MUSIC, _A_HELD_NOTE = range(3)
 
 
-@dataclass(frozen=True, order=True)
-class _Hum:
+class _Hum(NamedTuple):
     power: float = 0
     hertz: int = 0
 
@@ -50,16 +46,28 @@ def _find_floors(powers: Samples, step: float, span: float, count: int) -> Sampl
     return floors
 
 
-@compiled("UniTuple(f8[::1], 2)(f4[:, ::1], f8, i8)", releases_gil=False)
-def _measure_lines(frames: Samples, hertz_per_bin: float, mains: int) -> tuple[Floats, Floats]:
-    """What stays of each harmonic through the `frames`: its power, and its height over the bins beside it."""
-    powers, heights, steady = np.empty(_HARMONICS), np.empty(_HARMONICS), np.empty(13, np.float32)
-    for line in range(_HARMONICS):
+@compiled("f8(f4[:, ::1], f8, i8)", releases_gil=False)
+def _add_up_lines(frames: Samples, bins_apart: float, doubt: int) -> float:
+    """What stays of the harmonics through the `frames`, if enough of them stand out from the bins beside them."""
+    total, lowest, plain, steady = 0.0, 0.0, 0, np.empty(13, np.float32)
+    for harmonic in range(1, _HARMONICS + 1):
         for at in range(len(steady)):
-            steady[at] = frames[:, round((line + 1) * mains / hertz_per_bin) - 6 + at].min()
-        heights[line] = steady[5:8].max() / (max(steady[:4].mean(), steady[9:].mean()) + 1e-20)
-        powers[line] = steady[5:8].sum() * (heights[line] > _SHOWS)  # the voice may half hide it
-    return powers, heights
+            steady[at] = frames[:, round(harmonic * bins_apart) - 6 + at].min()
+        height = steady[5:8].max() / (max(steady[:4].mean(), steady[9:].mean()) + 1e-20)
+        power = steady[5:8].sum() * (height > _SHOWS)  # the voice may half hide it
+        lowest = power if harmonic == 1 and height > _STANDS_OUT else lowest
+        total += min(power, lowest) if doubt == _A_HELD_NOTE else power
+        plain += height > _STANDS_OUT
+    return total if lowest or plain >= (2 if doubt == _MUSIC else 1) else 0
+
+
+@compiled("f4[::1](f4[::1], i8)", IN_ANY_ORDER, releases_gil=False)
+def _at_low_rate(mono: Samples, factor: int) -> Samples:
+    low = np.zeros(len(mono) // factor, np.float32)
+    for at in range(len(low)):
+        for step in range(factor):
+            low[at] += mono[np.uint64(at * factor + step)]
+    return low / np.float32(factor)
 
 
 class HumMeter:
@@ -71,7 +79,7 @@ class HumMeter:
     def add(self, mono: Samples) -> None:
         """Each piece but the last is a multiple of `factor` long."""
         if len(self.last):
-            self.earlier.append(self._at_low_rate(self.last))
+            self.earlier.append(_at_low_rate(self.last, self.factor))
         self.last = mono
 
     def results(self, levels: LevelMeter, floor: float, mean: float) -> dict[str, float]:
@@ -81,26 +89,35 @@ class HumMeter:
             return {}
         length = min(count * 2 // 3 // _FRAME_STEP * _FRAME_STEP, _FRAME)  # two frames at least
         hop, scale = max(length // 2, count // _MOST_FRAMES), self.factor / levels.frame
-        stretches = max((count - length) // hop + 2 - _STRETCH, 0)
-        floors = _find_floors(levels.power, hop * scale, (length + (_STRETCH - 1) * hop) * scale, stretches)
-        raised, may_rumble = np.flatnonzero(floors >= _FAINTEST_STRETCH * mean), levels.sway >= _LEAST_SWAY * mean
-        if floor < _FAINTEST * mean and not (may_rumble or len(raised)):
+        span, stretches = length + (_STRETCH - 1) * hop, max((count - length) // hop + 2 - _STRETCH, 0)
+        floors = _find_floors(levels.power, hop * scale, span * scale, stretches).tolist()
+        raised = {at: own for at, own in enumerate(floors) if own >= _FAINTEST_STRETCH * mean}
+        rank = stretches // _ONE_STRETCH_IN
+        if floor >= _FAINTEST * mean or levels.sway >= _LEAST_SWAY * mean:
+            spectra = self._spectra(0, count, length, hop)
+            passing = _hum_in_stretches(spectra, raised, rank, mean)
+            return _as_facts(_hum_throughout(spectra, floor, mean), passing, _rumble(spectra), mean)
+        if len(raised) <= rank:
             return {}
-        low = np.concatenate([*self.earlier, self._at_low_rate(self.last)])
-        spectra = Spectra.of(low - low.mean(), self.rate / self.factor, length=length, hop=hop)
-        steady, passing = (
-            _hum_throughout(spectra, floor, mean),
-            _hum_in_stretches(spectra, floors, raised.tolist(), mean),
-        )
-        hum = max(steady, passing)
-        rumble = _rumble(spectra) if may_rumble or floor >= _FAINTEST * mean else 0
-        facts = {"hum_level": 10 * math.log10(hum.power / mean), "mains_hertz": hum.hertz} if hum.power else {}
-        facts |= {"hum_in_part": True} if passing.power > 2 * steady.power else {}
-        return facts | ({"rumble_level": 10 * math.log10(rumble / mean)} if rumble > _FAINTEST * mean else {})
+        first = min(raised)
+        spectra = self._spectra(first * hop, max(raised) * hop + span, length, hop)
+        passing = _hum_in_stretches(spectra, {at - first: own for at, own in raised.items()}, rank, mean)
+        return _as_facts(_Hum(), passing, 0, mean)
 
-    def _at_low_rate(self, mono: Samples) -> Samples:
-        whole = mono[: len(mono) // self.factor * self.factor].reshape(-1, self.factor)
-        return whole @ np.full(self.factor, 1 / self.factor, np.float32)
+    def _spectra(self, start: int, end: int, length: int, hop: int) -> Spectra:
+        """Between two samples at the low rate."""
+        if self.earlier:
+            low = np.concatenate([*self.earlier, _at_low_rate(self.last, self.factor)])[start:end]
+        else:
+            low = _at_low_rate(self.last[start * self.factor : end * self.factor], self.factor)
+        return Spectra.of(low - low.sum() / len(low), self.rate / self.factor, length=length, hop=hop)
+
+
+def _as_facts(steady: _Hum, passing: _Hum, rumble: float, mean: float) -> dict[str, float]:
+    hum = max(steady, passing)
+    facts = {"hum_level": 10 * math.log10(hum.power / mean), "mains_hertz": hum.hertz} if hum.power else {}
+    facts |= {"hum_in_part": True} if passing.power > 2 * steady.power else {}
+    return facts | ({"rumble_level": 10 * math.log10(rumble / mean)} if rumble > _FAINTEST * mean else {})
 
 
 def _rumble(spectra: Spectra) -> float:
@@ -115,36 +132,26 @@ def _hum_throughout(spectra: Spectra, floor: float, mean: float) -> _Hum:
     if floor < _FAINTEST * mean:
         return _Hum()
     is_short = spectra.power.shape[1] <= _FRAME // 2
-    doubt = _Doubt.HELD_NOTE if is_short and floor > _PAUSE * mean else _Doubt.NONE
+    doubt = _A_HELD_NOTE if is_short and floor > _PAUSE * mean else _NOTHING_ELSE
     return _find_hum(spectra, percentile(spectra.power, 25)[None], floor, mean, doubt)
 
 
-def _hum_in_stretches(spectra: Spectra, floors: Samples, raised: list[int], mean: float) -> _Hum:
-    """As when a fridge starts."""
+def _hum_in_stretches(spectra: Spectra, floors: dict[int, float], rank: int, mean: float) -> _Hum:
+    """As when a fridge starts. The `floors` go by each stretch's first frame."""
 
-    def find(at: int) -> _Hum:
-        middle = _as_power(spectra.power[at + _STRETCH // 2].sum(), spectra)
-        has_pause = floors[at] < min(_PAUSE * mean, middle / _OVER_FLOOR)
-        doubt = _Doubt.MUSIC if has_pause else _Doubt.HELD_NOTE
-        return _find_hum(spectra, spectra.power[at : at + _STRETCH], floors[at], mean, doubt)
+    def find(at: int, floor: float) -> _Hum:
+        has_pause = floor < _PAUSE * mean and _OVER_FLOOR * floor < _as_power(spectra.power[at + 1].sum(), spectra)
+        return _find_hum(spectra, spectra.power[at : at + _STRETCH], floor, mean, _MUSIC if has_pause else _A_HELD_NOTE)
 
-    found, rank = sorted(map(find, raised), reverse=True), len(floors) // _ONE_STRETCH_IN
+    found = sorted(starmap(find, floors.items()), reverse=True)
     return found[rank] if rank < len(found) else _Hum()
 
 
-def _find_hum(spectra: Spectra, frames: Samples, floor: float, mean: float, doubt: _Doubt) -> _Hum:
+def _find_hum(spectra: Spectra, frames: Samples, floor: float, mean: float, doubt: int) -> _Hum:
     """It cannot be far over the `floor`, as a note can."""
-    hum = max(_add_up(spectra, frames, hertz, doubt) for hertz in _MAINS_HERTZ)
-    return hum if hum.power < min(_OVER_FLOOR * floor, _LOUDEST * mean) else _Hum()
-
-
-def _add_up(spectra: Spectra, frames: Samples, hertz: int, doubt: _Doubt) -> _Hum:
-    powers, heights = (own.tolist() for own in _measure_lines(frames, spectra.hertz_per_bin, hertz))
-    are_plain = [height > _STANDS_OUT for height in heights]
-    if doubt is _Doubt.HELD_NOTE:
-        powers = [min(power, powers[0]) * are_plain[0] for power in powers]
-    is_hum = are_plain[0] or sum(are_plain) >= (2 if doubt is _Doubt.MUSIC else 1)
-    return _Hum(_as_power(sum(powers), spectra), hertz) if is_hum else _Hum()
+    in_bins, hertz = max((_add_up_lines(frames, hertz / spectra.hertz_per_bin, doubt), hertz) for hertz in _MAINS_HERTZ)
+    power = _as_power(in_bins, spectra)
+    return _Hum(power, hertz) if 0 < power < min(_OVER_FLOOR * floor, _LOUDEST * mean) else _Hum()
 
 
 def _as_power(in_bins: float, spectra: Spectra) -> float:
