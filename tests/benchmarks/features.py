@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from timing import DATACHECK, RIVAL, earlier, scan, side_by_side
+from timing import DATACHECK, HERE, RIVAL, earlier, scan, side_by_side
 
 CLIPS = (100, 1000)
 FORMS = ("flac", "mp3", "stereo")
@@ -102,4 +102,14 @@ def interfaces():
     _through_each("scan shards", "scan", {"target": "shards/tar"})
 
 
-PARTS = (forms, feature_files, conversion, cleaning, packing, cutting, interfaces)
+def rounds():
+    """A repair in place, its undoing, and a rebuild after one decision."""
+    for size in (1, 10):
+        print(f"  toy-{size}: --apply, undo, and a copy again after one decision")
+        for interface in ("command", "python", "app"):
+            shutil.rmtree(f"toy-{size}/datacheck-out", ignore_errors=True)
+            seconds = subprocess.check_output((RIVAL[0], HERE / "rounds.py", interface), cwd=f"toy-{size}", text=True)
+            print(f"  {interface:<34}{seconds.strip()}", flush=True)
+
+
+PARTS = (forms, feature_files, conversion, cleaning, packing, cutting, interfaces, rounds)

@@ -81,6 +81,14 @@ def threads(count: int) -> Iterator[Executor]:
         executor.shutdown(cancel_futures=True)
 
 
+def would_run_users_code() -> bool:
+    """Python 3.10 knows no PYTHONSAFEPATH, so a worker starts with the current folder first on its path."""
+    if sys.version_info >= (3, 11):
+        return False
+    imported = {*sys.stdlib_module_names, "loky", "cloudpickle", "psutil", "tblib"}
+    return any(os.path.isfile(f"{name}{end}") for name in imported for end in (".py", ".pyc", "/__init__.py"))
+
+
 @contextmanager
 def processes(count: int) -> Iterator[Executor]:
     """Between two compiled loops a clip needs the GIL, so threads use two cores badly, and more cores no better.

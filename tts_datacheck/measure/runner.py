@@ -290,7 +290,8 @@ class Prober(ExitStack):
         """Threads are better at waiting for slow storage, and a worker of the caller's own pool may start none."""
         from multiprocessing import current_process
 
-        return self.workers > 1 and not self._storage_is_slow and not current_process().daemon
+        is_barred = current_process().daemon or executors.would_run_users_code()
+        return self.workers > 1 and not self._storage_is_slow and not is_barred
 
     def _workers(self, items: int) -> Executor:
         if self._storage_is_slow and not self.options.jobs:
