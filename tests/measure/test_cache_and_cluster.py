@@ -103,6 +103,13 @@ def test_a_script_without_a_main_guard_runs_once_beside_worker_processes(vits):
     assert (run.stdout.split(), run.stderr) == ([b"started", b"ok"], b"")
 
 
+def test_no_worker_runs_a_module_that_lies_beside_the_set(vits, monkeypatch):
+    Path("logging.py").write_text("open('ran', 'w')")
+    for name in ("_FILES_WORTH_THREADS", "_FILES_WORTH_PROCESSES"):
+        monkeypatch.setattr(probing, name, 1)
+    assert (vits.scan(jobs=2).verdict, Path("ran").exists()) == ("ok", False)
+
+
 def scan_beside_processes(_):
     probing._FILES_WORTH_THREADS = probing._FILES_WORTH_PROCESSES = 1
     return tts_datacheck.scan(config="config.json", jobs=2).verdict

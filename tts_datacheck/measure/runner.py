@@ -233,7 +233,7 @@ class Prober(ExitStack):
     def _probe_all(self, probe: Probe, rows: list[Row]) -> Finished[Row, Facts]:
         """A few small files are measured here in less time than it takes to hand them to threads."""
         is_model, done = probe.cost == "model", 0
-        if len(rows) < _FILES_WORTH_THREADS and not (self._cluster or is_model):
+        if len(rows) < _FILES_WORTH_THREADS and not (self._cluster or is_model or self._has_processes):
             with executors.tuned_for_numpy():
                 deadline = time.monotonic() + _SECONDS_WORTH_THREADS
                 while done < len(rows) and time.monotonic() < deadline and _is_small(rows[done][0]):
@@ -293,10 +293,15 @@ class Prober(ExitStack):
         is_barred = current_process().daemon or executors.would_run_users_code()
         return self.workers > 1 and not self._storage_is_slow and not is_barred
 
+    @property
+    def _has_processes(self) -> bool:
+        """They have loaded the libraries already, which takes longer than most work that is left."""
+        return executors.processes in self._executors and not self.options.quick
+
     def _workers(self, items: int) -> Executor:
         if self._storage_is_slow and not self.options.jobs:
             self.workers = max(self.workers, _WAITING_THREADS // 4)
-        if items >= _FILES_WORTH_PROCESSES and self._suits_processes:
+        if (items >= _FILES_WORTH_PROCESSES or self._has_processes) and self._suits_processes:
             compile_once()
             return self._started(executors.processes)
         if executors.threads not in self._executors:

@@ -55,11 +55,12 @@ def measure_good(scan: Scan, listed: pl.Expr, usable: pl.Expr) -> GoodSpeech | N
     rows, flaws = scan.rows, find_flaws(scan)
     if not rows["peak"].count():
         return None
-    has_rival = named_by(findings_of(scan.findings, quality.repeated_audio)) & quality.HAS_RIVAL_TEXT
+    repeats = findings_of(scan.findings, quality.repeated_audio)
+    has_rival = rows.select(named_by(repeats) & quality.HAS_RIVAL_TEXT).to_series() if repeats else pl.lit(False)
 
     def seconds(where: pl.Expr) -> float:
         own = rows.select("identity", "seconds", is_in=listed & where).filter("is_in")
-        return float(own.unique("identity", keep="first", maintain_order=True)["seconds"].sum())
+        return float(own["seconds"].filter(own["identity"].is_first_distinct()).sum())
 
     def flawless_with(remedies: Iterable[Remedy]) -> pl.Expr:
         cures = {rule.name: where for remedy in remedies for rule, where in remedy.cures.items()}
