@@ -10,7 +10,7 @@ import tts_datacheck
 from tests.builders import CASES, RATE, build_case, keywords, speech, tree, write
 from tests.recorded import room, song
 from tests.repair.test_cleaning import clipped, hummed
-from tests.rules.test_acoustics import NOISE, in_room, listed, under
+from tests.rules.test_acoustics import CLIPS, NOISE, in_room, listed, under
 from tts_datacheck import DatacheckError
 from tts_datacheck.repair.repairs.best import Candidate, Trait, choose
 
@@ -179,3 +179,12 @@ def test_the_best_minutes_train_or_are_refused(name, share):
         assert share < 0.5 or name.startswith("fullsubnet")  # whose rows are exactly one batch
     else:
         assert repair.after.verdict == "ok"
+
+
+def test_scraps_that_are_too_short_to_judge_do_not_win_over_noisy_sentences():
+    sentences = [under(np.resize(NOISE, len(clip)), 13, clip) for clip in CLIPS[:4]]
+    scraps = [under(NOISE, 3, clip[RATE : RATE * 8 // 5]) for clip in CLIPS[:4]]
+    ranking = tts_datacheck.fix(
+        listed([*scraps, *sentences]), trainer="generic", best=5, ignore="speech-rate-outlier"
+    ).ranking
+    assert ranking.filter(rank=1)["seconds"].item() > 1

@@ -52,7 +52,7 @@ def test_hum_ends_35_db_under_the_voice(voice, hertz, drift):
 
 
 @pytest.mark.parametrize("voice", [np.r_[CLIP, CLIPS[1]], melody(8)], ids=["speech", "singing"])
-@pytest.mark.parametrize(("start", "end"), [(0, 2.5), (2.2, 4.9), (4, 99)])
+@pytest.mark.parametrize(("start", "end"), [(0, 2.5), (2.2, 4.9), (4, 99), (1, 99), (0, 7)])
 def test_so_does_hum_that_starts_or_stops_within_the_clip(voice, start, end):
     clip, span = voice / 2, slice(int(start * RATE), int(end * RATE))
     clip[span] = hummed(voice, 60.1)[span]
@@ -80,13 +80,13 @@ def test_a_softly_sung_note_is_not_trimmed():
     assert (lines_of(repair.before, "long-silence"), repair.after.rows["seconds"][2]) == ([], 5)
 
 
-@pytest.mark.parametrize(("hertz", "note"), [(50, 200), (60, 240), (50, 150)])
-@pytest.mark.parametrize("start", [0, 3.5])
-def test_a_held_note_on_a_harmonic_is_not_taken_for_the_hums_start(hertz, note, start):
-    voice = np.r_[melody(4), held(note, 2.5), melody(4)]
-    clip, span = voice / 2, slice(int(start * RATE), None)
-    clip[span] = hummed(voice, hertz)[span]
-    assert error_db(cleaned(clip)[0], voice / 2) < (-20 if start else -30)
+@pytest.mark.parametrize(("hertz", "note"), [(50, 200), (60, 240)])
+def test_a_held_note_on_a_harmonic_is_not_taken_for_the_hums_start(hertz, note):
+    voice = np.pad(np.r_[held(330, 1), held(note, 2.5), held(294, 1)], RATE // 2)
+    voice += np.resize(NOISE, len(voice)) / 1e4
+    time = np.arange(len(voice)) / RATE
+    even = sum(np.sin(2 * np.pi * hertz * number * time + number) / number for number in (2, 4, 6))
+    assert error_db(cleaned(under(even, 20, voice))[0], voice / 2) < -30
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_clean_clips_and_originals_keep_their_bytes_and_so_does_what_has_no_cure
 
 
 def test_a_cure_that_is_no_better_is_dropped(monkeypatch):
-    monkeypatch.setattr("tts_datacheck.audio.mains.estimate_hum", lambda samples, rate, hertz: samples / 5)
+    monkeypatch.setattr("tts_datacheck.audio.mains.estimate_hum", lambda samples, *_: samples / 5)
     repair = cleaned(hummed(CLIP))[1]
     assert (cures_of(repair), lines_of(repair.after, "hum")) == ([], [4])
 

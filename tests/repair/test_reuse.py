@@ -136,15 +136,15 @@ def test_the_language_of_a_text_is_identified_once(vits, monkeypatch):
     assert asked.count("hurrah.") == 1
 
 
-def plan_as_the_app(dataset):
-    dataset.fix(dry_run=True, workspace=Workspace(keeps_planned_clips=True))
+def plan_as_the_app(dataset, **options):
+    dataset.fix(**options, dry_run=True, workspace=Workspace(keeps_planned_clips=True))
     return sorted(Path("datacheck-out/cache/planned").glob("*"))
 
 
-def test_a_repair_takes_over_the_clips_of_the_apps_plan_unless_they_are_stale_or_cut_off(wrong_rate, converted):
+def test_a_repair_takes_over_the_clips_of_the_apps_plan_unless_they_are_stale_or_damaged(wrong_rate, converted):
     planned = plan_as_the_app(wrong_rate)
     assert len(planned) == len(converted()) == 10
-    os.truncate(planned[0], 100)
+    planned[0].write_bytes(planned[0].read_bytes()[:4096].ljust(planned[0].stat().st_size, b"\0"))
     write("wavs/2.wav", speech(1.5, 99), 24000)
     repair = wrong_rate.fix()
     again = converted()
@@ -160,3 +160,9 @@ def test_a_plan_keeps_no_clips_of_a_large_set_and_nor_does_a_dry_run(wrong_rate,
     wrong_rate.fix(dry_run=True, out="other")
     monkeypatch.setattr(planned_clips, "_MOST_BYTES", 10_000)
     assert (plan_as_the_app(wrong_rate), list(Path("other").rglob("*.wav"))) == ([], [])
+
+
+def test_only_the_latest_plans_clips_are_kept(wrong_rate):
+    counts = [len(plan_as_the_app(wrong_rate, normalize_loudness=level)) for level in (-30, -25)]
+    os.remove("wavs/1.wav")
+    assert [*counts, len(plan_as_the_app(wrong_rate, normalize_loudness=-25))] == [10, 10, 9]

@@ -37,14 +37,24 @@ def _k_weighting(rate: int) -> Samples:
 @compiled("void(f4[::1], f4[::1], i8, i8, f4[:, ::1])")
 def _lay_out(before: Samples, signal: Samples, span: int, start: int, steps: Samples) -> None:
     """Fills `steps` with the samples of each lane from `start` on. Past the signal's end there is silence."""
-    is_inside = span + start >= 0 and (_LANES - 2) * span + start + len(steps) <= len(signal)
-    for step in range(len(steps) if is_inside else 0):  # all but the outer lanes, without a test for each sample
-        for lane in range(1, _LANES - 1):
-            steps[step, lane] = signal[np.uint64(lane * span + start + step)]
-    for lane in range(0, _LANES, _LANES - 1 if is_inside else 1):
+
+    def fill_with_care(lane: int) -> None:
         for step in range(len(steps)):
             at = lane * span + start + step
-            steps[step, lane] = before[len(before) + at] if at < 0 else signal[at] if at < len(signal) else 0
+            if at < 0:
+                steps[step, lane] = before[len(before) + at]
+            else:
+                steps[step, lane] = signal[at] if at < len(signal) else 0
+
+    fill_with_care(0)
+    fill_with_care(_LANES - 1)
+    if span + start >= 0 and (_LANES - 2) * span + start + len(steps) <= len(signal):  # unless it is very short
+        for step in range(len(steps)):
+            for lane in range(1, _LANES - 1):
+                steps[step, lane] = signal[np.uint64(lane * span + start + step)]
+    else:
+        for lane in range(1, _LANES - 1):
+            fill_with_care(lane)
 
 
 @compiled("void(f4[:, ::1], f4[::1], f4[:, ::1], f8[::1])", IN_ORDER)

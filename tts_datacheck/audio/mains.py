@@ -28,24 +28,24 @@ _OVER_MEASURED = 4  # the voice hides some of a hum from the scan
 _LEAST_EVIDENCE = 12  # a harmonic's power over that of its estimate's error
 
 
-def estimate_hum(samples: Samples, rate: int, hertz: int, switching_power: float = 0) -> Samples:
+def estimate_hum(samples: Samples, rate: int, hertz: int, measured_power: float | None = None) -> Samples:
     """Averaging would smear a hum that starts or stops, so each side of such a switch is worked out by itself.
 
-    A held note starts and stops too. So only a hum that was measured to do so is sought, and near its own power.
+    A held note starts and stops too. Only the `measured_power` tells the two apart, so without it none is sought.
     """
     if len(samples) < _SHORTEST_SECONDS * rate:
         return np.zeros_like(samples)
     low = soxr.resample(samples - samples.mean(), rate, _RATE).astype(np.float64)
     guides = _shift_down(low, hertz * np.arange(len(low)) / _RATE, _GUIDES)
     drift = _find_drift(guides)
-    if not switching_power:
-        return _estimate(low, drift, hertz, len(samples), rate)
-    sizes, trust = _find_plainest(guides, drift, switching_power)
-    switches = _find_switches(guides, sizes, trust) * _HOP + (_FRAME + _HOP) // 2
-    parts = zip([0, *switches], np.split(low, switches), np.split(samples, switches * rate // _RATE), strict=True)
-    hums = [_estimate(own, drift[at // _HOP :], hertz, len(part), rate) for at, own, part in parts]
-    loudest = _loudest(sizes[0], switching_power)
-    return np.concatenate([hum * (hum @ hum < loudest * len(hum)) for hum in hums])
+    if measured_power is not None:
+        sizes, trust = _find_plainest(guides, drift, measured_power)
+        switches = _find_switches(guides, sizes, trust) * _HOP + (_FRAME + _HOP) // 2
+        parts = zip([0, *switches], np.split(low, switches), np.split(samples, switches * rate // _RATE), strict=True)
+        hums = [_estimate(own, drift[at // _HOP :], hertz, len(part), rate) for at, own, part in parts]
+        if len(hums) == 1 or max(hum.var() for hum in hums if len(hum)) < _loudest(sizes[0], measured_power):
+            return np.concatenate(hums)
+    return _estimate(low, drift, hertz, len(samples), rate)
 
 
 def _loudest(lowest_sizes: Floats, measured_power: float) -> Floats:

@@ -93,7 +93,6 @@ SIGNAL: Schema = {
     "end_level": pl.Float32,
     "hum_level": pl.Float32,  # dB, against the clip's mean; null if there is none
     "mains_hertz": pl.Int32,
-    "hum_in_part": pl.Boolean,  # it starts or stops within the clip
     "rumble_level": pl.Float32,  # likewise, of what lies under 40 Hz
     "digest": pl.String,
     "envelope": pl.String,  # one hex digit per slice of the clip

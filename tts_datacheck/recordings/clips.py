@@ -19,6 +19,7 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting import turns
 from tts_datacheck.cutting.drafts import draft_pieces
+from tts_datacheck.cutting.pauses import PER_SECOND
 from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pauses
 from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
@@ -177,7 +178,8 @@ class Cutter:
         if not self._hears_voices:
             return self._cut(recording, made_from)
         recording = turns.with_turns(recording, self._watch(_LISTENING), self._threads)
-        return replace(self._cut(recording, made_from), turns=sum(item.ends_turn for item in recording.segments))
+        turns_at = tuple(item.end / PER_SECOND for item in recording.segments if item.ends_turn)
+        return replace(self._cut(recording, made_from), turns_at=turns_at)
 
     def unheard(self, cuts: Cuts) -> list[Piece]:
         """The pieces in which a second voice is still to be sought."""

@@ -1,7 +1,7 @@
 """Recordings in which several people seem to speak. A scan of their clips cannot tell that without --listen."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from tts_datacheck.core import words
@@ -11,34 +11,38 @@ from tts_datacheck.core.results import Scan, named_by
 from tts_datacheck.project.matching import Decided
 from tts_datacheck.rules import acoustics, findings_of
 
-_FEWEST_TURNS, _SECONDS_FOR_A_TURN = 2, 90
+# The model takes a pause of one speaker's for a change at times.
+_FEWEST_TURNS, _SECONDS_FOR_A_TURN, _SHARE_OF_FALSE_TURNS = 2, 90, 0.1
 _RULE = acoustics.other_voice.name
 
 
 @dataclass(frozen=True)
 class Talk:
     name: str
-    rows: frozenset[int]  # the ids of its clips that are not held back
-    turns: int
+    turns: tuple[tuple[int, int], ...]  # for each change of speaker, the ids of the clips before and after it
 
-    @property
-    def fewest_of_others(self) -> int:
-        """Of its clips. A turn leads to each passage of theirs, and another back."""
-        return min(math.ceil(self.turns / 2), len(self.rows) - 1)
+    @classmethod
+    def of(cls, name: str, turns_at: Sequence[float], middles: Mapping[int, float]) -> "Talk":
+        """`middles` are the times of its clips that are not held back, by their ids and in order."""
+        rows, times = list(middles), list(middles.values())
+        places = (bisect(times, turn) for turn in turns_at)
+        return cls(name, tuple((rows[at - 1], rows[at]) for at in places if 0 < at < len(rows)))
+
+    def has_several_voices(self, dropped: Set[int]) -> bool:
+        return sum(map(dropped.isdisjoint, self.turns)) > _SHARE_OF_FALSE_TURNS * len(self.turns)
 
 
-def is_a_talk(turns: int, seconds: float) -> bool:
-    """The model takes a pause of one speaker's for a change at times."""
-    return turns >= max(_FEWEST_TURNS, seconds / _SECONDS_FOR_A_TURN)
+def is_a_talk(turns_at: Sequence[float], seconds: float) -> bool:
+    return len(turns_at) >= max(_FEWEST_TURNS, seconds / _SECONDS_FOR_A_TURN)
 
 
 def name_unsorted(talks: Iterable[Talk], clips: Scan, decided: Decided, options: FixOptions) -> tuple[str, ...]:
-    """Those of which too few clips are dropped for only one voice to be left."""
+    """Those that still have clips on both sides of their turns."""
     if _RULE in clips.ignored:
         return ()
     others = findings_of(clips.findings, acoustics.other_voice) if _RULE in options.drop else []
     dropped = decided.dropped.union(clips.rows.filter(named_by(others))["id"])
-    return tuple(talk.name for talk in talks if len(talk.rows & dropped) < talk.fewest_of_others)
+    return tuple(talk.name for talk in talks if talk.has_several_voices(dropped))
 
 
 def advise(names: Sequence[str], options: FixOptions) -> Iterator[str]:

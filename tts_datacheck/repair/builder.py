@@ -68,12 +68,14 @@ class Builder:
         draft = Draft.begin(dataset, before, self.prober, options, output, self.staging, self.keys, decided, origins)
         draft.source = self.source
         draft.was_converted = bool(self.round.project.builds.keys() - {self.round.name, UNNAMED})
-        plan = make_plan(draft)
+        try:
+            plan = make_plan(draft)
+        finally:
+            PlannedClips(draft).tidy()
         if options.dry_run:
             output.check(plan.under_out)
             self.round.note_dry_run(self.source.root)
             return self._told(outcome.describe(draft, plan, draft.judge(with_advice=True)), draft)
-        PlannedClips(draft).clear()
         return self._packed(self._commit(draft, plan), outcome.options_to_rescan(draft, plan.written))
 
     def _packed(self, result: Fix, options: ScanOptions) -> Fix:

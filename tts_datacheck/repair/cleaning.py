@@ -55,11 +55,10 @@ def _for_a_mix(limits: Thresholds, channels: int) -> Thresholds:
 
 def _without_hum(track: Track, facts: pl.DataFrame, mains: int | None, limits: Thresholds) -> Track | None:
     """The scan misses some hum, as in a very short clip. Then what a subtraction takes out is its measure."""
-    level, own, is_in_part = facts.select("hum_level", "mains_hertz", "hum_in_part").row(0)
+    level, own = facts.select("hum_level", "mains_hertz").row(0)
     cured, loud, share = track, 10 ** (-limits["hum_db"] / 10), 10 ** (level / 10) if level else 0
     for hertz in filter(None, dict.fromkeys((own, mains))):
-        switching = share * _power(track.blocks()) if is_in_part and hertz == own else 0
-        attempt = cures.subtract_hum(cured, hertz, switching)
+        attempt = cures.subtract_hum(cured, hertz, share * _power(track.blocks()) if hertz == own else None)
         taken = _power_taken(cured, attempt)
         if share > loud:
             is_hum = _INAUDIBLE < taken < max(_LOUDEST_MISSED, _OVER_MEASURED * share)

@@ -53,7 +53,7 @@ def write_clips(draft: Draft, label: str, groups: Sequence[Sequence[NewClip]]) -
     if due := [job for job in jobs if job not in finished]:
         made = _run_jobs(draft, label, due)
         earlier.remember(made)
-        planned.keep(made.values() if staging != draft.staging else ())
+        planned.keep(made.values())
         finished |= made
     for clip in (clip for job in jobs for clip in finished[job].clips):
         draft.clips[clip.place] = StagedClip(clip.staged, clip.facts["bytes"])

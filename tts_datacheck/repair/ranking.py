@@ -49,9 +49,9 @@ def _with_margin(rows: pl.DataFrame, draft: Draft) -> pl.DataFrame:
         pl.lit(None, pl.String), *(pl.when(pl.col(name) == least).then(pl.lit(name)) for name in table.columns)
     )
     rows = rows.with_columns(*table.select(margin=least.round(1), nearest=nearest))
-    # A room or a background does not show in a short clip, which is no reason to prefer it.
+    # A room does not show in a short clip, nor noise in a very short one, which is no reason to prefer them.
     usual = _MARGIN.filter(~_TOO_SHORT_TO_TELL).median().over("speaker")
-    usual = pl.when(quality.TOO_SHORT_TO_JUDGE).then(0.0).otherwise(usual)  # nor does noise, in a very short one
+    usual = pl.when(quality.TOO_SHORT_TO_JUDGE).then(pl.min_horizontal(usual, 0)).otherwise(usual)
     is_flattered = _TOO_SHORT_TO_TELL & (usual < _MARGIN)
     return rows.with_columns(
         margin=pl.when(is_flattered).then(usual.round(1)).otherwise(_MARGIN), is_flattered=is_flattered.fill_null(False)

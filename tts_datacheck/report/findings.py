@@ -19,7 +19,7 @@ def show_findings(screen: Screen, scan: Scan, out: Path) -> None:
     findings = scan.findings
     errors, warnings, notes = ([item for item in findings if item.severity == name] for name in SEVERITY_STYLES)
     warnings.sort(key=lambda item: (item.rank(), -(item.hits.height or scan.rows.height)))
-    shown = findings if screen.is_verbose else errors + warnings[:_MOST_WARNINGS]
+    shown = errors + warnings + notes if screen.is_verbose else errors + warnings[:_MOST_WARNINGS]
     is_in_full = screen.is_verbose or len(shown) <= _MOST_IN_FULL
     for index, finding in enumerate(shown):
         if is_in_full or index == 0:

@@ -95,14 +95,14 @@ class HumMeter:
         rank = stretches // _ONE_STRETCH_IN
         if floor >= _FAINTEST * mean or levels.sway >= _LEAST_SWAY * mean:
             spectra = self._spectra(0, count, length, hop)
-            passing = _hum_in_stretches(spectra, raised, rank, mean)
-            return _as_facts(_hum_throughout(spectra, floor, mean), passing, _rumble(spectra), mean)
+            hum = max(_hum_throughout(spectra, floor, mean), _hum_in_stretches(spectra, raised, rank, mean))
+            return _as_facts(hum, _rumble(spectra), mean)
         if len(raised) <= rank:
             return {}
         first = min(raised)
         spectra = self._spectra(first * hop, max(raised) * hop + span, length, hop)
-        passing = _hum_in_stretches(spectra, {at - first: own for at, own in raised.items()}, rank, mean)
-        return _as_facts(_Hum(), passing, 0, mean)
+        hum = _hum_in_stretches(spectra, {at - first: own for at, own in raised.items()}, rank, mean)
+        return _as_facts(hum, 0, mean)
 
     def _spectra(self, start: int, end: int, length: int, hop: int) -> Spectra:
         """Between two samples at the low rate."""
@@ -113,10 +113,8 @@ class HumMeter:
         return Spectra.of(low - low.sum() / len(low), self.rate / self.factor, length=length, hop=hop)
 
 
-def _as_facts(steady: _Hum, passing: _Hum, rumble: float, mean: float) -> dict[str, float]:
-    hum = max(steady, passing)
+def _as_facts(hum: _Hum, rumble: float, mean: float) -> dict[str, float]:
     facts = {"hum_level": 10 * math.log10(hum.power / mean), "mains_hertz": hum.hertz} if hum.power else {}
-    facts |= {"hum_in_part": True} if passing.power > 2 * steady.power else {}
     return facts | ({"rumble_level": 10 * math.log10(rumble / mean)} if rumble > _FAINTEST * mean else {})
 
 

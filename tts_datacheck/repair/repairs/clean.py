@@ -1,6 +1,9 @@
 """What came of --clean. The clips are cleaned wherever a repair writes them."""
 
+import polars as pl
+
 from tts_datacheck.core import words
+from tts_datacheck.core.columns import IS_EXCERPT
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Action, Change
 from tts_datacheck.repair.cleanable import has_curable_fault
@@ -8,6 +11,7 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.originals import hides_clipping
 from tts_datacheck.repair.registry import repair
 from tts_datacheck.rules import quality
+from tts_datacheck.scanning.advice import is_speech
 
 _DONE = {
     quality.clipping.name: "Restored the peaks of {clips}",
@@ -36,7 +40,9 @@ def name_uncured(draft: Draft) -> None:
         fault = Message("Clipping distorts {paths}. A scan cannot see that in the resampled copies.", paths=paths)
         too_heavy = "It is too heavy to restore. Record them again, or use `datacheck fix --drop clipping`."
         draft.todo.append(sentences(fault, too_heavy if draft.options.clean else "--clean restores light clipping."))
-    if (left := draft.rows.filter(has_curable_fault(draft.before))).height and draft.options.clean:
+    is_stretch = IS_EXCERPT if "start" in draft.rows else pl.lit(False)
+    was_tried = is_speech(draft.setup) & pl.col("split").is_in(draft.editable) & ~is_stretch
+    if draft.options.clean and (left := draft.rows.filter(was_tried, has_curable_fault(draft.before))).height:
         paths = words.some(map(words.shown, left["original_audio"].unique(maintain_order=True)), 3)
         draft.todo.append(
             Message(
