@@ -183,7 +183,7 @@ def test_the_best_minutes_train_or_are_refused(name, share):
 
 def test_scraps_that_are_too_short_to_judge_do_not_win_over_noisy_sentences():
     sentences = [under(np.resize(NOISE, len(clip)), 13, clip) for clip in CLIPS[:4]]
-    scraps = [under(NOISE, 3, clip[RATE : RATE * 8 // 5]) for clip in CLIPS[:4]]
+    scraps = [under(NOISE[: RATE * 3 // 5], 3, clip[RATE : RATE * 8 // 5]) for clip in CLIPS[:4]]
     ranking = tts_datacheck.fix(
         listed([*scraps, *sentences]), trainer="generic", best=5, ignore="speech-rate-outlier"
     ).ranking

@@ -270,3 +270,9 @@ def test_a_clip_that_cleaning_cannot_cure_is_named(monkeypatch):
 def test_trimming_is_named_among_what_was_done():
     repair = cleaned(np.pad(VOICE, 2 * RATE), trim_silence=True)[1]
     assert any(line.startswith("Trimmed the silence of") for line in repairs.change_lines(repair))
+
+
+def test_turning_a_clip_up_does_not_grow_its_offset_into_a_fault():
+    repair = tts_datacheck.fix(listed([VOICE / 10 + 0.006]), trainer="generic", normalize_loudness=-23)
+    assert (lines_of(repair.after, "dc-offset"), repair.after.rows["loudness"][0]) == ([], pytest.approx(-23, abs=0.1))
+    assert "Set the loudness of 1 clip" in repairs.change_lines(repair)

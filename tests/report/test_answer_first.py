@@ -163,3 +163,10 @@ def test_advice_in_json_names_the_folder_of_output_too(datacheck):
     result = datacheck("scan", SAMPLE / "train.txt", "--config", SAMPLE / "config.json", "--out", "mine", "--json")
     commands = re.findall(r"`(datacheck fix[^`]*)`", " ".join(item["advice"] for item in result.json["findings"]))
     assert {command.count("--out mine") for command in commands} == {1}
+
+
+def test_the_apps_advice_to_drop_keeps_the_rule_and_the_listening():
+    text = forms.prose("Use `datacheck fix --listen --drop other-voice`.")
+    assert (
+        text == "Use “Listen to the clips”, and then “Drop these” in “Review”, with only the rows of other-voice shown."
+    )

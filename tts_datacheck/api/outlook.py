@@ -76,7 +76,7 @@ class Outlook:
     def seconds_of_speakers(self) -> list[float]:
         """That --best chooses from: what its ranking holds, or else what the headline counts."""
         fix = self.plan or self.view.written
-        if fix and fix.ranking is not None:
+        if fix and fix.ranking is not None and not fix.applied:  # in place, the rest has left the list
             return fix.ranking.group_by("speaker").agg(pl.sum("seconds"))["seconds"].to_list()
         scan = fix.after if fix and self.view.project.repair.best is None else self.view.checked.scan
         return list(scan.enough.good.listed_of_speakers) if scan.enough and scan.enough.good else []

@@ -3,7 +3,7 @@
 import html
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
@@ -175,14 +175,8 @@ def prose(text: str, address: str | None = None, folders: Sequence[Path] = ()) -
             path = quote(os.fsencode(next(filter(os.path.exists, places), folders[0])))
             other = Markup('<a href="{}/../../found?folder={}">{}</a>').format(address, path, Markup(arguments[0]))
             return localised(Message("{button} on {path}", button=control(_COMMANDS[command][0], ""), path=str(other)))
-        if "--drop" in arguments:  # its button is in the review, not beside the repair's switches
-            return localised(
-                Message(
-                    "{button} in {page}",
-                    button=control(_FLAGS["--drop"][0], ""),
-                    page=control(Message("Review"), "review"),
-                )
-            )
+        if "--drop" in arguments:
+            return localised(_dropping(arguments, control))
         flags = [
             control(*_FLAGS[flag]) for flag in arguments if flag in _FLAGS and command == "fix" and flag != "--out"
         ]
@@ -194,3 +188,16 @@ def prose(text: str, address: str | None = None, folders: Sequence[Path] = ()) -
         )
 
     return Markup(_COMMAND_OR_FLAG.sub(reworded, str(escape(words.printable(localised(text))))))
+
+
+def _dropping(arguments: list[str], control: Callable[[str, str], str]) -> Message:
+    """Its button is in the review, where it drops all the rows that are shown."""
+    steps = Message(
+        "{button} in {page}, with only the rows of {rule} shown",
+        button=control(_FLAGS["--drop"][0], ""),
+        page=control(Message("Review"), "review"),
+        rule=arguments[arguments.index("--drop") + 1],
+    )
+    if "--listen" not in arguments:
+        return steps
+    return Message("{switch}, and then {steps}", switch=control(*_FLAGS["--listen"]), steps=steps)

@@ -21,8 +21,12 @@ _AT_THE_TOP = 0.9995
 _HIGHEST_RISE = 4  # of a restored peak, over the flat top
 
 
+def measure_offset(track: Track) -> float:
+    return sum(float(block.sum(dtype=np.float64)) for block in track.blocks()) / track.length
+
+
 def remove_offset(track: Track) -> Track:
-    offset = sum(float(block.sum(dtype=np.float64)) for block in track.blocks()) / track.length
+    offset = measure_offset(track)
     return track.rewritten(block - np.float32(offset) for block in track.blocks())
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from tts_datacheck.audio import cures
 from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.core.messages import Message
 
@@ -16,6 +17,7 @@ Splitter = Callable[[Track], list[Track]]
 
 # A decoder's reconstruction overshoots the samples a little, so normalising stops at -1 dB.
 _LOUDEST_PEAK = 10 ** (-1 / 20)
+_LARGEST_OFFSET = 0.005
 
 
 def normalize(track: Track, lufs: float) -> Track:
@@ -28,6 +30,8 @@ def normalize(track: Track, lufs: float) -> Track:
     decibels = 20 * math.log10(gain)
     if abs(decibels) <= 0.1:
         return track
+    if gain > 1 and abs(cures.measure_offset(track)) * gain > _LARGEST_OFFSET:  # it would grow into a fault
+        return normalize(cures.remove_offset(track).with_change(Message("offset taken out")), lufs)
     change = Message("level changed by {decibels:+.1f} dB", decibels=decibels)
     return replace(track, gain=track.gain * gain).with_change(change)
 

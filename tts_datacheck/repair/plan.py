@@ -70,7 +70,7 @@ def make_plan(draft: Draft) -> Plan:
 
 
 def _conversion(draft: Draft) -> Iterator[Change]:
-    if draft.origins is not None and draft.source:
+    if draft.origins is not None and draft.source and draft.rows.height:
         trainer, clips = draft.dataset.found.trainer, words.count(draft.rows.n_unique(("audio", "text")), "clip")
         done = Message("Listed {clips} for {title}", title=trainer.title if trainer.upstream else "NeMo", clips=clips)
         yield Change(Action.CONVERT_SET, done, words.shown(draft.source.files[TRAIN]))

@@ -1,5 +1,6 @@
 """Words for "Is it enough?", which the terminal and the report share."""
 
+from collections.abc import Collection
 from typing import Any
 
 from tts_datacheck.core import words
@@ -40,9 +41,10 @@ def good_speech(scan: Scan) -> str:
     return Message("{good} of {listed} are good.", good=own, listed=listed)
 
 
-def saving(scan: Scan) -> str:
+def saving(scan: Scan, in_force: Collection[str] = ()) -> str:
+    """Nothing, if the flags that are `in_force` have been tried already."""
     good = scan.enough and scan.enough.good
-    if not good or not good.savable_seconds:
+    if not good or not good.savable_seconds or {*good.options.as_flags()} <= {*in_force}:
         return ""
     command = words.command(["datacheck", "fix", *good.options.as_flags()])
     more = words.duration(good.savable_seconds, min(good.listed_seconds, _AN_HOUR))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, Plural, as_message, as_sentence, sentences
-from tts_datacheck.core.results import Finding, Scan
+from tts_datacheck.core.results import VALIDATION, Finding, Scan
 from tts_datacheck.report import repairs, summary
 from tts_datacheck.report.screen import SEVERITY_STYLES, Screen, verbatim
 
@@ -91,7 +91,9 @@ def _show_in_full(screen: Screen, finding: Finding) -> None:
 
 
 def show_in_a_line(screen: Screen, finding: Finding) -> None:
-    rows = Message("{rows}, {rule}", rows=words.count(finding.hits.height, "row"), rule=finding.rule)
+    count = words.count(finding.hits.height, "row")
+    own = Message("{rows} of validation", rows=count) if finding.split == VALIDATION else count
+    rows = Message("{rows}, {rule}", rows=own, rule=finding.rule)
     fault = as_message(finding.headline or finding.message)
     screen.paragraph(
         Message("{summary} ({rule}).", summary=fault, rule=rows if finding.hits.height else finding.rule), "  - "

@@ -57,8 +57,7 @@ def _show_advice(screen: Screen, fix: Fix) -> None:
         screen.heading("Still worth a look:")
     for finding in warnings:
         show_in_a_line(screen, finding)
-    if not {*repairs.saving_options(fix.after).as_flags()} <= {*fix.options}:
-        screen.paragraph(enough.saving(fix.after), "  - ")
+    screen.paragraph(enough.saving(fix.after, fix.options), "  - ")
     screen.paragraph(shortfalls, "  - ")
     if fix.notes:
         screen.heading("Good to know:")

@@ -31,13 +31,17 @@ if TYPE_CHECKING:
 SPLIT_SECONDS = 15.0
 _IN_SHARD = pl.col("stored_in").eq_missing("shard")
 _BAD_NAMES: tuple[AnyRule, ...] = (audio.unusable_name, audio.overwrites_audio, audio.same_base_name)
+# By a word of the clip's steps, which the cache and the log keep only as text.
+_RESHAPED = {
+    "trimmed": "Trimmed the silence of {clips}",
+    "level": "Set the loudness of {clips}",
+}
 
 
 def _sum_up(changes: list[Change]) -> list[str]:
-    lines = counted("Wrote {changed}", "converted clip")(changes)
-    if trimmed := sum("silence trimmed" in item.reason for item in changes):
-        lines.append(Message("Trimmed the silence of {clips}", clips=words.count(trimmed, "clip")))
-    return lines
+    counts = {line: sum(step in item.reason for item in changes) for step, line in _RESHAPED.items()}
+    reshaped = (Message(line, clips=words.count(count, "clip")) for line, count in counts.items() if count)
+    return [*counted("Wrote {changed}", "converted clip")(changes), *reshaped]
 
 
 @repair(
