@@ -632,3 +632,10 @@ def test_the_report_of_a_set_without_words_knows_its_rows_by_the_users_own_texts
     assert (row.get("text"), row["key"].get("text")) == (None, "this is clip h.")
     tts_datacheck.fix(decisions=save((row, {"new_text": "better."})))
     assert listed(tts_datacheck.fix(trainer="vits2").target)["7"] == "better."
+
+
+def test_a_value_of_another_type_from_python_cannot_spoil_the_record(vits):
+    assert vits.fix(dedupe=1, batch_size=np.int64(2)).after.verdict == "ok"
+    with pytest.raises(DatacheckError, match="takes a whole number"):
+        vits.fix(batch_size=2.5)
+    assert "--dedupe" in tts_datacheck.fix().options

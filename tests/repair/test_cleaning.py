@@ -80,6 +80,21 @@ def test_a_softly_sung_note_is_not_trimmed():
     assert (lines_of(repair.before, "long-silence"), repair.after.rows["seconds"][2]) == ([], 5)
 
 
+@pytest.mark.parametrize("hertz", [100, 120])
+def test_a_melody_does_not_split_a_steady_hum_into_parts(hertz):
+    voice = melody(6)
+    hum = np.sin(2 * np.pi * hertz * np.arange(len(voice)) / RATE)
+    assert error_db(cleaned(under(hum, 20, voice))[0], voice / 2) < -45
+
+
+@pytest.mark.parametrize(("hertz", "note"), [(50, 200), (60, 240), (50, 150)])
+def test_a_held_note_stays_where_the_hum_does_start(hertz, note):
+    voice = np.r_[melody(4), held(note, 2.5), melody(4)]
+    clip, span = voice / 2, slice(int(3.5 * RATE), None)
+    clip[span] = hummed(voice, hertz)[span]
+    assert error_db(cleaned(clip)[0], voice / 2) < -35
+
+
 @pytest.mark.parametrize(("hertz", "note"), [(50, 200), (60, 240)])
 def test_a_held_note_on_a_harmonic_is_not_taken_for_the_hums_start(hertz, note):
     voice = np.pad(np.r_[held(330, 1), held(note, 2.5), held(294, 1)], RATE // 2)
@@ -272,7 +287,8 @@ def test_trimming_is_named_among_what_was_done():
     assert any(line.startswith("Trimmed the silence of") for line in repairs.change_lines(repair))
 
 
-def test_turning_a_clip_up_does_not_grow_its_offset_into_a_fault():
-    repair = tts_datacheck.fix(listed([VOICE / 10 + 0.006]), trainer="generic", normalize_loudness=-23)
+@pytest.mark.parametrize("offset", [0.006, 0.85])
+def test_turning_a_clip_up_does_not_grow_its_offset_into_a_fault(offset):
+    repair = tts_datacheck.fix(listed([VOICE / 10 + offset]), trainer="generic", normalize_loudness=-23)
     assert (lines_of(repair.after, "dc-offset"), repair.after.rows["loudness"][0]) == ([], pytest.approx(-23, abs=0.1))
     assert "Set the loudness of 1 clip" in repairs.change_lines(repair)

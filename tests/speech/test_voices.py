@@ -97,7 +97,7 @@ def test_a_set_with_several_people_is_not_called_good_until_they_are_sorted_out(
 
 
 @pytest.mark.parametrize("of_the_man", [slice(1, None, 2), slice(2, 5)])
-def test_one_dropped_clip_does_not_sort_a_talk_out_but_all_of_one_voice_do(of_the_man):
+def test_some_dropped_clips_do_not_sort_a_talk_out_but_all_of_one_voice_do(of_the_man):
     record("talk.wav", *(said(number, *[MAN] * (number in range(7)[of_the_man])) for number in range(7)), pause=0.6)
     first = tts_datacheck.prepare("talk.wav", trainer="rvc")
     assert len(first.clips) == 7
@@ -110,7 +110,8 @@ def test_one_dropped_clip_does_not_sort_a_talk_out_but_all_of_one_voice_do(of_th
             in headline.of_fix(tts_datacheck.fix(decisions="decisions.json", allow_large_drop=True)).text
         )
 
-    assert (drop(first.clips[of_the_man][:1]), drop(first.clips[of_the_man])) == (True, False)
+    his = first.clips[of_the_man]
+    assert [drop(clips) for clips in (his[:1], his[::2], his)] == [True, True, False]
 
 
 def test_what_was_heard_holds_without_the_model_and_follows_the_thresholds(monkeypatch):

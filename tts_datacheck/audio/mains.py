@@ -24,6 +24,7 @@ _SEARCH_SECONDS, _LEVEL_SECONDS = 0.5, 0.9  # standard deviations of the windows
 _SHORTEST_SECONDS = 0.4
 _PLAIN_FRAMES = 31
 _SWITCH_COST = 12  # in log-odds, of which a frame gives up to 3
+_LEAST_SWITCH = 8  # in power. A note on a steady hum makes one part only somewhat louder
 _OVER_MEASURED = 4  # the voice hides some of a hum from the scan
 _LEAST_EVIDENCE = 12  # a harmonic's power over that of its estimate's error
 
@@ -43,7 +44,8 @@ def estimate_hum(samples: Samples, rate: int, hertz: int, measured_power: float 
         switches = _find_switches(guides, sizes, trust) * _HOP + (_FRAME + _HOP) // 2
         parts = zip([0, *switches], np.split(low, switches), np.split(samples, switches * rate // _RATE), strict=True)
         hums = [_estimate(own, drift[at // _HOP :], hertz, len(part), rate) for at, own, part in parts]
-        if len(hums) == 1 or max(hum.var() for hum in hums if len(hum)) < _loudest(sizes[0], measured_power):
+        powers = [hum.var() for hum in hums if len(hum)]
+        if len(hums) == 1 or _LEAST_SWITCH * min(powers) < max(powers) < _loudest(sizes[0], measured_power):
             return np.concatenate(hums)
     return _estimate(low, drift, hertz, len(samples), rate)
 

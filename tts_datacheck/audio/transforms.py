@@ -25,13 +25,14 @@ def normalize(track: Track, lufs: float) -> Track:
     loudness = _measure_loudness(track) if track.length >= 0.4 * track.rate else None
     if loudness is None or not math.isfinite(loudness):
         return track
+    wanted = 10 ** ((lufs - loudness) / 20)
+    if wanted > 1 and abs(cures.measure_offset(track)) * wanted > _LARGEST_OFFSET:  # it would grow into a fault
+        return normalize(cures.remove_offset(track).with_change(Message("offset taken out")), lufs)
     peak = max(float(np.abs(block).max()) for block in track.blocks())
-    gain = min(10 ** ((lufs - loudness) / 20), _LOUDEST_PEAK / peak)
+    gain = min(wanted, _LOUDEST_PEAK / peak)
     decibels = 20 * math.log10(gain)
     if abs(decibels) <= 0.1:
         return track
-    if gain > 1 and abs(cures.measure_offset(track)) * gain > _LARGEST_OFFSET:  # it would grow into a fault
-        return normalize(cures.remove_offset(track).with_change(Message("offset taken out")), lufs)
     change = Message("level changed by {decibels:+.1f} dB", decibels=decibels)
     return replace(track, gain=track.gain * gain).with_change(change)
 

@@ -99,6 +99,12 @@ class Option:
                 return (value,) if isinstance(value, str) else tuple(value)
             case Kind.SETTINGS:
                 return {key: os.fspath(item) if isinstance(item, os.PathLike) else item for key, item in value.items()}
+            case Kind.SWITCH:
+                return bool(value)
+            case Kind.INTEGER | Kind.NUMBER if type(value) is not int:  # the record would refuse another type
+                return self.read(str(value), self.label)
+            case Kind.TEXT:
+                return str(value)
         return value
 
     def check(self, value: Any, flag: str) -> None:

@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
@@ -19,17 +20,25 @@ _RULE = acoustics.other_voice.name
 @dataclass(frozen=True)
 class Talk:
     name: str
-    turns: tuple[tuple[int, int], ...]  # for each change of speaker, the ids of the clips before and after it
+    passages: tuple[tuple[int, ...], ...]  # the ids of the clips between each change of speaker and the next
 
     @classmethod
     def of(cls, name: str, turns_at: Sequence[float], middles: Mapping[int, float]) -> "Talk":
         """`middles` are the times of its clips that are not held back, by their ids and in order."""
-        rows, times = list(middles), list(middles.values())
-        places = (bisect(times, turn) for turn in turns_at)
-        return cls(name, tuple((rows[at - 1], rows[at]) for at in places if 0 < at < len(rows)))
+        passages: list[list[int]] = [[] for _ in range(len(turns_at) + 1)]
+        for row, middle in middles.items():
+            passages[bisect(turns_at, middle)].append(row)
+        return cls(name, tuple(map(tuple, passages)))
 
-    def has_several_voices(self, dropped: Set[int]) -> bool:
-        return sum(map(dropped.isdisjoint, self.turns)) > _SHARE_OF_FALSE_TURNS * len(self.turns)
+    def has_several_voices(self, dropped: Set[int], recognised: Set[int]) -> bool:
+        """Passages that are an odd number of turns apart have different voices.
+
+        A missed turn leaves two in one passage. Where the other voice was `recognised`, all its clips there have gone.
+        """
+        gone = {*dropped, *recognised}
+        left = [(number, rows) for number, rows in enumerate(self.passages) if not gone.issuperset(rows)]
+        changes = ((one[-1], other[0]) for (first, one), (second, other) in pairwise(left) if (second - first) % 2)
+        return sum(map(recognised.isdisjoint, changes)) > _SHARE_OF_FALSE_TURNS * (len(self.passages) - 1)
 
 
 def is_a_talk(turns_at: Sequence[float], seconds: float) -> bool:
@@ -41,8 +50,8 @@ def name_unsorted(talks: Iterable[Talk], clips: Scan, decided: Decided, options:
     if _RULE in clips.ignored:
         return ()
     others = findings_of(clips.findings, acoustics.other_voice) if _RULE in options.drop else []
-    dropped = decided.dropped.union(clips.rows.filter(named_by(others))["id"])
-    return tuple(talk.name for talk in talks if talk.has_several_voices(dropped))
+    recognised = set(clips.rows.filter(named_by(others))["id"])
+    return tuple(talk.name for talk in talks if talk.has_several_voices(decided.dropped, recognised))
 
 
 def advise(names: Sequence[str], options: FixOptions) -> Iterator[str]:
