@@ -635,6 +635,7 @@ def test_the_report_of_a_set_without_words_knows_its_rows_by_the_users_own_texts
 
 
 def test_a_value_of_another_type_from_python_cannot_spoil_the_record(vits):
+    assert vits.fix(settings={"train.batch_size": np.int64(2)}).after.verdict == "ok"
     assert vits.fix(dedupe=1, batch_size=np.int64(2)).after.verdict == "ok"
     with pytest.raises(DatacheckError, match="takes a whole number"):
         vits.fix(batch_size=2.5)

@@ -17,7 +17,7 @@ Splitter = Callable[[Track], list[Track]]
 
 # A decoder's reconstruction overshoots the samples a little, so normalising stops at -1 dB.
 _LOUDEST_PEAK = 10 ** (-1 / 20)
-_LARGEST_OFFSET = 0.005
+_LARGEST_OFFSET = 0.005  # that turning a clip up may leave. Twice that is a fault
 
 
 def normalize(track: Track, lufs: float) -> Track:
@@ -25,16 +25,20 @@ def normalize(track: Track, lufs: float) -> Track:
     loudness = _measure_loudness(track) if track.length >= 0.4 * track.rate else None
     if loudness is None or not math.isfinite(loudness):
         return track
-    wanted = 10 ** ((lufs - loudness) / 20)
-    if wanted > 1 and abs(cures.measure_offset(track)) * wanted > _LARGEST_OFFSET:  # it would grow into a fault
+    wanted, offset = 10 ** ((lufs - loudness) / 20), cures.measure_offset(track)
+    if (gain := _within_peak(wanted, track, offset)) > 1 and abs(offset) * gain > _LARGEST_OFFSET:
         return normalize(cures.remove_offset(track).with_change(Message("offset taken out")), lufs)
-    peak = max(float(np.abs(block).max()) for block in track.blocks())
-    gain = min(wanted, _LOUDEST_PEAK / peak)
+    gain = _within_peak(wanted, track, 0)
     decibels = 20 * math.log10(gain)
     if abs(decibels) <= 0.1:
         return track
     change = Message("level changed by {decibels:+.1f} dB", decibels=decibels)
     return replace(track, gain=track.gain * gain).with_change(change)
+
+
+def _within_peak(gain: float, track: Track, centre: float) -> float:
+    peak = max(float(np.abs(block - centre).max()) for block in track.blocks())
+    return min(gain, _LOUDEST_PEAK / peak) if peak else gain
 
 
 def _measure_loudness(track: Track) -> float | None:

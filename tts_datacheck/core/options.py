@@ -96,9 +96,9 @@ class Option:
             case Kind.PATHS:
                 return (Path(value),) if isinstance(value, str | os.PathLike) else tuple(map(Path, value))
             case Kind.INTEGERS | Kind.NAMES:
-                return (value,) if isinstance(value, str) else tuple(value)
+                return (value,) if isinstance(value, str) else tuple(map(_plain, value))
             case Kind.SETTINGS:
-                return {key: os.fspath(item) if isinstance(item, os.PathLike) else item for key, item in value.items()}
+                return {key: _plain(item) for key, item in value.items()}
             case Kind.SWITCH:
                 return bool(value)
             case Kind.INTEGER | Kind.NUMBER if type(value) is not int:  # the record would refuse another type
@@ -119,6 +119,13 @@ class Option:
             raise DatacheckError(
                 "{flag} must be {least} or more, not {value}.", flag=flag, least=self.least, value=value
             )
+
+
+def _plain(value: Any) -> object:
+    """JSON holds no path, and nothing of numpy's."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 @dataclass(frozen=True)

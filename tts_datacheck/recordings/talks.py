@@ -36,9 +36,13 @@ class Talk:
         A missed turn leaves two in one passage. Where the other voice was `recognised`, all its clips there have gone.
         """
         gone = {*dropped, *recognised}
-        left = [(number, rows) for number, rows in enumerate(self.passages) if not gone.issuperset(rows)]
-        changes = ((one[-1], other[0]) for (first, one), (second, other) in pairwise(left) if (second - first) % 2)
-        return sum(map(recognised.isdisjoint, changes)) > _SHARE_OF_FALSE_TURNS * (len(self.passages) - 1)
+        passages = [(number, rows) for number, rows in enumerate(self.passages) if rows]
+        changes = [(one, other) for (first, one), (second, other) in pairwise(passages) if (second - first) % 2]
+        left = sum(
+            not (gone.issuperset(one) or gone.issuperset(other)) and recognised.isdisjoint((one[-1], other[0]))
+            for one, other in changes
+        )
+        return left > _SHARE_OF_FALSE_TURNS * len(changes)
 
 
 def is_a_talk(turns_at: Sequence[float], seconds: float) -> bool:
