@@ -14,6 +14,7 @@ import tts_datacheck
 from tests.builders import SAMPLE, scan_with_values, speech, write
 from tts_datacheck.app import forms
 from tts_datacheck.cli import datacheck as program
+from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import CuttingDoubts
 from tts_datacheck.report import enough, headline
 
@@ -170,3 +171,12 @@ def test_the_apps_advice_to_drop_keeps_the_rule_and_the_listening():
     assert (
         text == "Use “Listen to the clips”, and then “Drop these” in “Review”, with only the rows of other-voice shown."
     )
+
+
+@pytest.mark.parametrize(("good", "savable", "more"), [(94, 34, "0.5 min"), (120, 1, "1.0 s")])
+def test_what_can_be_saved_adds_up_with_the_headline(vits, good, savable, more):
+    scan = vits.scan()
+    own = replace(
+        scan.enough.good, seconds=good, savable_seconds=savable, listed_seconds=128, options=FixOptions(clean=True)
+    )
+    assert enough.saving(replace(scan, enough=replace(scan.enough, good=own))).endswith(f"up to {more} more.")

@@ -12,7 +12,12 @@ from sample_data.synthesise import SENTENCES
 from tests.builders import RATE, lines_of, write
 from tests.recorded import record, room
 from tests.voice import MAN, spoken
+from tts_datacheck.api import sets
+from tts_datacheck.api.outlook import Outlook
 from tts_datacheck.measure.models import ModelUnavailableError
+from tts_datacheck.project import store
+from tts_datacheck.project.decisions import Patch, make_decision
+from tts_datacheck.project.keys import key_of
 from tts_datacheck.report import headline
 from tts_datacheck.speech import voices
 
@@ -112,6 +117,15 @@ def test_some_dropped_clips_do_not_sort_a_talk_out_but_all_of_one_voice_do(of_th
 
     his = first.clips[of_the_man]
     assert [drop(clips) for clips in (his[:1], his[::2], his)] == [True, True, False]
+
+
+def test_the_app_calls_no_minutes_of_a_talk_good_that_still_count_the_dropped_clips():
+    tts_datacheck.prepare(talk(), trainer="rvc")
+    project = store.current(Path("datacheck-out").absolute())
+    view = sets.View(sets.check(project, tts_datacheck.Workspace()), project)
+    drops = [Patch(make_decision(key_of(row), {"mark": "drop"})) for row in view.checked.keys.to_dicts()]
+    answer = Outlook(sets.View(view.checked, view.decide(drops))).headline
+    assert ("Several people" in answer.text, "good" in answer.text) == (True, False)
 
 
 def test_what_was_heard_holds_without_the_model_and_follows_the_thresholds(monkeypatch):

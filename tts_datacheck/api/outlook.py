@@ -139,4 +139,6 @@ class Outlook:
             verdict = repairs.patched_sentence(scan, bool(self.view.script_edit))
             return headline.of_scan(scan, verdict, self.view.cutting)
         is_first = checked.prepared and not checked.written
-        return replace(headline.of_scan(scan, _ONLY_CUT if is_first else _BEHIND, self.view.cutting), tone="note")
+        # Like the figures, these doubts are from before any decision.
+        as_cut = checked.prepared.cutting if checked.prepared else None
+        return replace(headline.of_scan(scan, _ONLY_CUT if is_first else _BEHIND, as_cut), tone="note")

@@ -5,7 +5,7 @@ from typing import Any
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Joined, Message, as_sentence, sentences
-from tts_datacheck.core.results import BatchFit, Enough, Scan
+from tts_datacheck.core.results import BatchFit, Enough, GoodSpeech, Scan
 
 _MOST_NAMED, _AN_HOUR = 4, 3600
 _SHARE_WORTH_NAMING = 0.02
@@ -47,8 +47,14 @@ def saving(scan: Scan, in_force: Collection[str] = ()) -> str:
     if not good or not good.savable_seconds or {*good.options.as_flags()} <= {*in_force}:
         return ""
     command = words.command(["datacheck", "fix", *good.options.as_flags()])
-    more = words.duration(good.savable_seconds, min(good.listed_seconds, _AN_HOUR))
-    return Message("`{command}` can save up to {more} more.", command=command, more=more)
+    return Message("`{command}` can save up to {more} more.", command=command, more=_savable(good))
+
+
+def _savable(good: GoodSpeech) -> str:
+    """Rounded so that it adds up with the headline's figures, unless it is too little for their unit."""
+    unit = words.unit_of(good.listed_seconds)
+    more = round((good.seconds + good.savable_seconds) / unit, 1) - round(good.seconds / unit, 1)
+    return words.duration(more * unit, good.listed_seconds) if more else words.duration(good.savable_seconds)
 
 
 def shortfalls(enough: Enough) -> str:
