@@ -173,10 +173,13 @@ def test_the_apps_advice_to_drop_keeps_the_rule_and_the_listening():
     )
 
 
-@pytest.mark.parametrize(("good", "savable", "more"), [(94, 34, "0.5 min"), (120, 1, "1.0 s")])
-def test_what_can_be_saved_adds_up_with_the_headline(vits, good, savable, more):
+@pytest.mark.parametrize(
+    ("good", "savable", "listed", "more"),
+    [(94, 34, 128, "0.5 min"), (120, 1, 128, "1.0 s"), (7010, 15, 7200, "15.0 s")],
+)
+def test_what_can_be_saved_adds_up_with_the_headline(vits, good, savable, listed, more):
     scan = vits.scan()
     own = replace(
-        scan.enough.good, seconds=good, savable_seconds=savable, listed_seconds=128, options=FixOptions(clean=True)
+        scan.enough.good, seconds=good, savable_seconds=savable, listed_seconds=listed, options=FixOptions(clean=True)
     )
     assert enough.saving(replace(scan, enough=replace(scan.enough, good=own))).endswith(f"up to {more} more.")

@@ -53,8 +53,10 @@ def saving(scan: Scan, in_force: Collection[str] = ()) -> str:
 def _savable(good: GoodSpeech) -> str:
     """Rounded so that it adds up with the headline's figures, unless it is too little for their unit."""
     unit = words.unit_of(good.listed_seconds)
+    if good.savable_seconds < unit / 10:
+        return words.duration(good.savable_seconds)
     more = round((good.seconds + good.savable_seconds) / unit, 1) - round(good.seconds / unit, 1)
-    return words.duration(more * unit, good.listed_seconds) if more else words.duration(good.savable_seconds)
+    return words.duration(more * unit, good.listed_seconds)
 
 
 def shortfalls(enough: Enough) -> str:
