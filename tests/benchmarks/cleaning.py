@@ -36,10 +36,10 @@ def hummed(voice, drift=0.0):
     return voice + under(sum(np.sin(n * phase + RANDOM.uniform(0, 7)) / n for n in range(1, 9)), voice, 20)
 
 
-def hummed_in_part(voice):
-    """For 3 s, or all of a shorter clip."""
-    start = RANDOM.integers(max(len(voice) - 3 * RATE, 1))
-    part = slice(start, start + 3 * RATE)
+def hummed_in_part(voice, seconds):
+    """Or all of a shorter clip."""
+    start = RANDOM.integers(max(len(voice) - seconds * RATE, 1))
+    part = slice(start, start + seconds * RATE)
     return np.r_[voice[:start], hummed(voice)[part], voice[part.stop :]]
 
 
@@ -128,7 +128,8 @@ def main(speech, music=None):
     report_cure("Nothing planted", clean, lambda voice: voice)
     report_cure("Hum", clean, hummed)
     report_cure("Hum that drifts by 0.1 Hz", clean, lambda voice: hummed(voice, 0.1))
-    report_cure("Hum that starts and stops", clean, hummed_in_part)
+    report_cure("Hum for 3 s", clean, lambda voice: hummed_in_part(voice, 3))
+    report_cure("Hum for 1 s", clean, lambda voice: hummed_in_part(voice, 1))
     report_cure("Rumble", clean, rumbling)
     report_cure("Offset", clean, lambda voice: voice + 0.05)
     report_cure("1% clipped", clean, clipped)

@@ -61,6 +61,27 @@ def test_so_does_hum_that_starts_or_stops_within_the_clip(voice, start, end):
     assert (lines_of(repair.before, "hum"), lines_of(repair.after, "hum")) == ([4], [])
 
 
+@pytest.mark.parametrize("voice", [CLIP, CLIP[: RATE * 16 // 10], melody()], ids=["speech", "short", "singing"])
+@pytest.mark.parametrize(
+    ("harmonics", "seconds", "down"),
+    [((1, 2, 3), 0.8, 8), ((1, 2, 3), 0.8, 18), ((2, 4, 6), 0.8, 8), ((2, 4, 6), 3, 8)],
+)
+def test_a_short_or_loud_burst_is_found_and_taken_out(voice, harmonics, seconds, down):
+    time, span = np.arange(len(voice)) / RATE, slice(RATE * 8 // 10, int((0.8 + seconds) * RATE))
+    hum, clip = sum(np.sin(2 * np.pi * 50.1 * number * time) / number for number in harmonics), voice / 2
+    clip[span] = under(hum, down, voice)[span]
+    sound, repair = cleaned(clip)
+    assert (lines_of(repair.before, "hum"), lines_of(repair.after, "hum")) == ([4], [])
+    assert error_db(sound, voice / 2) < error_db(clip, voice / 2) - 10
+
+
+@pytest.mark.parametrize("hertz", [49, 58.3, 61.7, 98, 123.5])
+def test_a_bass_note_near_the_mains_is_no_burst_of_hum(hertz):
+    clip = VOICE.copy()
+    clip[RATE : 2 * RATE] += held(hertz, 1) / held(hertz, 1).std() * VOICE.std() / 4
+    assert lines_of(tts_datacheck.scan(listed([clip])), "hum") == []
+
+
 @pytest.mark.parametrize(("rule", "faulty"), [("hum", hummed(CLIP)), ("rumble", PLANTED["rumble"])])
 @pytest.mark.parametrize(("clean_parts", "lines"), [(2, [2]), (14, [2]), (60, [])])
 def test_a_fault_late_in_a_recording_is_found_unless_it_is_only_a_moment_of_it(rule, faulty, clean_parts, lines):
@@ -137,7 +158,7 @@ def test_a_single_word_is_flagged_and_cleaned():
 
 
 def test_a_clip_whose_hum_the_scan_misses_loses_that_of_its_sitting():
-    time = np.arange(RATE * 9 // 10) / RATE
+    time = np.arange(RATE * 6 // 10) / RATE
     no_pause = song(2, 330)[RATE // 2 :][: len(time)]
     buzzing = under(np.sin(2 * np.pi * 100 * time) + np.sin(2 * np.pi * 200 * time), 20, no_pause)
     repair = tts_datacheck.fix(listed([*map(hummed, CLIPS[:2]), buzzing]), trainer="generic", clean=True)

@@ -20,7 +20,13 @@ from tts_datacheck.core.translation import localised
 Function = TypeVar("Function", bound=Callable[..., Any])
 IN_ORDER = frozenset({"contract"})  # for a recursion, which is slower once its terms are reordered
 IN_ANY_ORDER = IN_ORDER | {"reassoc", "nsz"}  # lets a sum use vector instructions. NaN still spreads
-_WITH_LOOPS = ("audio.loudness", "measure.audio.hum", "measure.audio.levels", "measure.audio.spectrum")
+_WITH_LOOPS = (
+    "audio.loudness",
+    "audio.passing_hum",
+    "measure.audio.hum",
+    "measure.audio.levels",
+    "measure.audio.spectrum",
+)
 _done: set[str] = set()
 
 

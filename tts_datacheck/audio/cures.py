@@ -38,13 +38,13 @@ def remove_rumble(track: Track) -> Track:
     return _apply(track, lambda part: signal.sosfiltfilt(high_pass, part, padlen=min(track.rate // 10, len(part) - 1)))
 
 
-def subtract_hum(track: Track, hertz: int, measured_power: float | None = None) -> Track:
+def subtract_hum(track: Track, hertz: int) -> Track:
     from tts_datacheck.audio.mains import estimate_hum
 
     def without_hum(samples: Samples) -> Samples:
         rest = samples.copy()
         for part in _between_gaps(rest, track.rate):
-            part -= estimate_hum(part, track.rate, hertz, measured_power)
+            part -= estimate_hum(part, track.rate, hertz)
         return rest
 
     return _apply(track, without_hum)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from tts_datacheck.audio.decode import Floats, Samples
+from tts_datacheck.audio.passing_hum import locate_hum
 
 Phasors = NDArray[np.complex128]  # (harmonics, frames)
 _RATE, _HIGHEST_HERTZ = 4800, 2100
@@ -22,47 +23,34 @@ _DRIFTS = np.arange(-0.7, 0.701, 0.02)  # Hz
 _GUIDES = 8  # the harmonics that show the drift. Higher ones would leave their frames' band
 _SEARCH_SECONDS, _LEVEL_SECONDS = 0.5, 0.9  # standard deviations of the windows
 _SHORTEST_SECONDS = 0.4
-_PLAIN_FRAMES = 31
-_SWITCH_COST = 12  # in log-odds, of which a frame gives up to 3
+_SWITCH_COST = 6  # in log-odds, of which a frame gives up to 3
 _LEAST_SWITCH = 8  # in power. A note on a steady hum makes one part only somewhat louder
-_OVER_MEASURED = 4  # the voice hides some of a hum from the scan
 _LEAST_EVIDENCE = 12  # a harmonic's power over that of its estimate's error
 
 
-def estimate_hum(samples: Samples, rate: int, hertz: int, measured_power: float | None = None) -> Samples:
-    """Averaging would smear a hum that starts or stops, so each side of such a switch is worked out by itself.
-
-    A held note starts and stops too. Only the `measured_power` tells the two apart, so without it none is sought.
-    """
+def estimate_hum(samples: Samples, rate: int, hertz: int) -> Samples:
+    """Averaging would smear a hum that starts or stops, so each side of such a switch is worked out by itself."""
     if len(samples) < _SHORTEST_SECONDS * rate:
         return np.zeros_like(samples)
-    low = soxr.resample(samples - samples.mean(), rate, _RATE).astype(np.float64)
-    guides = _shift_down(low, hertz * np.arange(len(low)) / _RATE, _GUIDES)
-    drift = _find_drift(guides)
-    if measured_power is not None:
-        sizes, trust = _find_plainest(guides, drift, measured_power)
-        switches = _find_switches(guides, sizes, trust) * _HOP + (_FRAME + _HOP) // 2
-        parts = zip([0, *switches], np.split(low, switches), np.split(samples, switches * rate // _RATE), strict=True)
-        hums = [_estimate(own, drift[at // _HOP :], hertz, len(part), rate) for at, own, part in parts]
-        powers = [hum.var() for hum in hums if len(hum)]
-        if len(hums) == 1 or _LEAST_SWITCH * min(powers) < max(powers) < _loudest(sizes[0], measured_power):
-            return np.concatenate(hums)
-    return _estimate(low, drift, hertz, len(samples), rate)
+    low = soxr.resample(samples - samples.mean(), rate, _RATE)
+    switches = _find_switches(low, hertz)
+    parts = zip(np.split(low, switches), np.split(samples, [at * rate // _RATE for at in switches]), strict=True)
+    hums = [_estimate(own, hertz, len(part), rate) for own, part in parts]
+    powers = [hum.var() for hum in hums if len(hum)]
+    if switches and max(powers) < _LEAST_SWITCH * min(powers):
+        return _estimate(low, hertz, len(samples), rate)
+    return np.concatenate(hums)
 
 
-def _loudest(lowest_sizes: Floats, measured_power: float) -> Floats:
-    """The power past which a hum would be a note. No voice is as low as its lowest harmonic."""
-    power: Floats = _OVER_MEASURED * np.maximum(measured_power, lowest_sizes**2 / 2)
-    return power
-
-
-def _estimate(low: Floats, drift: Floats, hertz: int, length: int, rate: int) -> Samples:
+def _estimate(low: Samples, hertz: int, length: int, rate: int) -> Samples:
     """`length` samples at this `rate`."""
     if len(low) < _SHORTEST_SECONDS * _RATE:
         return np.zeros(length, np.float32)
     times = np.arange(len(low)) / _RATE
     centres = times[_FRAME // 2 : len(low) - _FRAME // 2 + 1 : _HOP]
-    lead = np.cumsum(np.resize(drift, len(centres))) / _PER_SECOND  # in periods, over a steady mains
+    lead = (
+        np.cumsum(_find_drift(_shift_down(low, hertz * times, _GUIDES))) / _PER_SECOND
+    )  # in periods, over a steady mains
 
     def periods(at: Floats) -> Floats:
         return hertz * at + np.interp(at, centres, lead)
@@ -84,7 +72,7 @@ def _harmonics(periods: Floats) -> Iterator[Phasors]:
         carrier = carrier * first
 
 
-def _shift_down(signal: Floats, periods: Floats, count: int) -> Phasors:
+def _shift_down(signal: Samples, periods: Floats, count: int) -> Phasors:
     """Frames overlap, so each hop is weighed once by every part of the window, and a frame adds up its hops."""
     parts = (np.hanning(_FRAME + 1)[:-1] * 4 / _FRAME).reshape(-1, _HOP).astype(np.complex128)
     hops, carriers = len(signal) // _HOP, islice(_harmonics(-periods), count)
@@ -121,26 +109,26 @@ def _find_drift(phasors: Phasors) -> Floats:
     return drift
 
 
-def _find_switches(phasors: Phasors, sizes: Floats, trust: Floats) -> NDArray[np.intp]:
-    """The frames after which the hum starts or stops. Where the voice covers a harmonic, that tells nothing."""
-    heard = np.abs(phasors) / (sizes[:, None] + 1e-14)
+def _find_switches(low: Samples, hertz: int) -> list[int]:
+    """The samples at which the hum starts or stops. Where the voice covers a harmonic, that tells nothing."""
+    if not (plain := locate_hum(low, _RATE, hertz)):
+        return []
+    sizes, trust = _measure_harmonics(low[plain], hertz)
+    heard = np.abs(_shift_down(low, hertz * np.arange(len(low)) / _RATE, _GUIDES)) / (sizes[:, None] + 1e-14)
     odds = trust @ (np.log((heard**2 + 0.04) / ((heard - 1) ** 2 + 0.04)) * (heard < 1.3))
-    return np.flatnonzero(np.diff(_best_path(np.outer(odds, [0, 1]), step_cost=_SWITCH_COST)))
+    frames = np.flatnonzero(np.diff(_best_path(np.outer(odds, [0, 1]), step_cost=_SWITCH_COST)))
+    return [int(frame) * _HOP + (_FRAME + _HOP) // 2 for frame in frames]
 
 
-def _find_plainest(phasors: Phasors, drift: Floats, measured_power: float) -> tuple[Floats, Floats]:
-    """Each harmonic's size where the hum is loud and plain, and its share of the evidence there."""
-    turned = np.array(list(islice(_harmonics(-np.cumsum(drift) / _PER_SECOND), len(phasors))))
+def _measure_harmonics(plain: Samples, hertz: int) -> tuple[Floats, Floats]:
+    """Each one's size in a stretch that has the hum throughout, and its share of the evidence there."""
+    phasors = _shift_down(plain, hertz * np.arange(len(plain)) / _RATE, _GUIDES)
+    turned = np.array(list(islice(_harmonics(-np.cumsum(_find_drift(phasors)) / _PER_SECOND), _GUIDES)))
     weights = _weigh(phasors)
-    # A window with tails would be ruled by the silence beside a short hum.
-    sums, totals = (
-        uniform_filter1d(own, _PLAIN_FRAMES, mode="constant") for own in (phasors * turned * weights, weights)
-    )
-    sizes = np.abs(sums) / np.maximum(totals, weights / _PLAIN_FRAMES)
-    evidence = sizes * np.abs(sums)
-    is_no_note = (sizes**2).sum(axis=0) / 2 < _loudest(sizes[0], measured_power)
-    at = (np.linalg.norm(evidence * sizes, axis=0) * evidence.sum(axis=0) ** 2 * is_no_note).argmax()
-    return sizes[:, at], evidence[:, at] ** 2 / ((evidence[:, at] ** 2).sum() + 1e-30)
+    sums = np.abs((phasors * turned * weights).sum(axis=1))
+    sizes = sums / weights.sum(axis=1)
+    evidence = (sizes * sums) ** 2
+    return sizes, evidence / (evidence.sum() + 1e-30)
 
 
 def _best_path(scores: Floats, step_cost: float) -> list[int]:

@@ -65,7 +65,7 @@ HEADER_IN_SHARD = replace(
 )
 SIGNAL = Probe(
     name="signal",
-    version=11,
+    version=12,
     label="Decoding audio",
     cost="decode",
     fills=columns.SIGNAL,

@@ -58,7 +58,7 @@ def _without_hum(track: Track, facts: pl.DataFrame, mains: int | None, limits: T
     level, own = facts.select("hum_level", "mains_hertz").row(0)
     cured, loud, share = track, 10 ** (-limits["hum_db"] / 10), 10 ** (level / 10) if level else 0
     for hertz in filter(None, dict.fromkeys((own, mains))):
-        attempt = cures.subtract_hum(cured, hertz, share * _power(track.blocks()) if hertz == own else None)
+        attempt = cures.subtract_hum(cured, hertz)
         taken = _power_taken(cured, attempt)
         if share > loud:
             is_hum = _INAUDIBLE < taken < max(_LOUDEST_MISSED, _OVER_MEASURED * share)

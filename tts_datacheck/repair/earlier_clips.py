@@ -9,7 +9,7 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import ClipJob, ClipResult, WrittenClip
 from tts_datacheck.repair.planned_clips import PlannedClips
 
-_NAME = "clips-6"  # the number must rise whenever a job would give other clips
+_NAME = "clips-7"  # the number must rise whenever a job would give other clips
 
 
 class EarlierClips:
