@@ -149,3 +149,24 @@ def test_cuts_that_were_made_without_the_model_stay_and_are_heard_later(monkeypa
     again = tts_datacheck.fix()
     assert sorted(spans(again.clips + again.held_back)) == spans(first.clips)
     assert spans(first.clips)[-1] in spans(again.held_back)
+
+
+def test_a_talk_is_known_among_cuts_that_were_stored_without_its_turns():
+    record("talk.wav", *(said(number, *[MAN] * (number % 2)) for number in range(6)), pause=1.5)
+    first = tts_datacheck.prepare("talk.wav", trainer="rvc")
+    (path,) = Path("datacheck-out").rglob("cuts.json")
+    stored = json.loads(path.read_bytes())
+    path.write_text(json.dumps({key: stored[key] for key in stored.keys() - {"turns_at", "voices"}}))
+    again = tts_datacheck.fix()
+    assert (spans(again.clips), again.cutting.talks) == (spans(first.clips), ("talk.wav",))
+
+
+def test_one_change_of_speaker_makes_a_talk():
+    record("talk.wav", said(0), said(1), said(2, MAN), said(3, MAN), pause=0.6)
+    assert tts_datacheck.prepare("talk.wav", trainer="rvc").cutting.talks == ("talk.wav",)
+
+
+def test_pauses_that_only_sound_like_turns_make_no_talk(monkeypatch):
+    monkeypatch.setattr(voices, "find_turns", lambda read, pauses, threads: set(pauses[::2]))
+    record("alone.wav", *map(said, range(6)), pause=0.6)
+    assert tts_datacheck.prepare("alone.wav", trainer="rvc").cutting.talks == ()

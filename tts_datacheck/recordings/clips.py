@@ -19,7 +19,6 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting import turns
 from tts_datacheck.cutting.drafts import draft_pieces
-from tts_datacheck.cutting.pauses import PER_SECOND
 from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pauses
 from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
@@ -109,7 +108,8 @@ class Cutter:
             earlier = [item for item in self.earlier.by_folder.values() if self._is_of_this_take(item)]
             pieces = keep_decided(cuts.pieces, earlier, decisions, self.recipe.needs_text)
             cuts = replace(cuts, made_from=made_from, pieces=pieces, status=storage.status(self.source.path))
-            cuts = self._with_voices(replace(cuts, moved=self._find_unwanted(earlier, decode)), decode)
+            cuts = replace(cuts, moved=self._find_unwanted(earlier, decode))
+            cuts = self._with_voices(self._with_turns(cuts, decode), decode)
             if cuts != stored:
                 storage.write_record(self.folder / RECORD, cuts)
             if not all(self.place(piece).exists() for piece in cuts.pieces):
@@ -172,14 +172,27 @@ class Cutter:
         return self.fingerprint, _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
 
     def _choose_cuts(self, track: Track, made_from: tuple[str, str]) -> Cuts:
-        watch = self._watch("Finding pauses in {name}")
-        recording = find_pauses(track, self.recipe.needs_text, watch)
-        watch(1)
+        recording = self._find_pauses(track, self.recipe.needs_text)
         if not self._hears_voices:
             return self._cut(recording, made_from)
-        recording = turns.with_turns(recording, self._watch(_LISTENING), self._threads)
-        turns_at = tuple(item.end / PER_SECOND for item in recording.segments if item.ends_turn)
-        return replace(self._cut(recording, made_from), turns_at=turns_at)
+        recording = self._mark_turns(recording)
+        return replace(self._cut(recording, made_from), turns_at=turns.confirm_turns(recording, self._threads))
+
+    def _find_pauses(self, track: Track, detects_speech: bool) -> Recording:
+        watch = self._watch("Finding pauses in {name}")
+        recording = find_pauses(track, detects_speech, watch)
+        watch(1)
+        return recording
+
+    def _mark_turns(self, recording: Recording) -> Recording:
+        return turns.with_turns(recording, self._watch(_LISTENING), self._threads)
+
+    def _with_turns(self, cuts: Cuts, decode: Callable[[], Track]) -> Cuts:
+        """For cuts that were made without the model. They stay where they are."""
+        if cuts.turns_at is not None or not self._hears_voices:
+            return cuts
+        recording = self._mark_turns(self._find_pauses(decode(), self.recipe.needs_text))
+        return replace(cuts, turns_at=turns.confirm_turns(recording, self._threads))
 
     def unheard(self, cuts: Cuts) -> list[Piece]:
         """The pieces in which a second voice is still to be sought."""
@@ -215,9 +228,7 @@ class Cutter:
     def _cut(self, recording: Recording, made_from: tuple[str, str]) -> Cuts:
         seconds, lengths = recording.track.seconds, self.recipe.lengths
         if not self.recipe.needs_text:
-            watch = self._watch("Finding pauses in {name}")
-            speech = find_pauses(recording.track, True, watch).segments if self.recipe.hears_speech else []
-            watch(1)
+            speech = self._find_pauses(recording.track, True).segments if self.recipe.hears_speech else []
             return Cuts(made_from, seconds, list(cut_at_rests(recording, lengths, speech)))
         if not recording.segments:
             return Cuts(made_from, seconds, [])

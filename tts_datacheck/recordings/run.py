@@ -61,7 +61,7 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
 
 def _find_talks(cut: CutRecordings) -> Iterator[talks.Talk]:
     for cutter, cuts in cut.cuts.items():
-        if cutter.wants_voices and talks.is_a_talk(cuts.turns_at, cuts.seconds):
+        if cutter.wants_voices and cuts.turns_at and talks.is_a_talk(cuts.turns_at, cuts.seconds):
             own = ((row, clip) for row, clip in enumerate(cut.clips) if clip.source == cutter.source.path)
             middles = {row: (clip.start + clip.end) / 2 for row, clip in own if not clip.reason}
             yield talks.Talk.of(cutter.source.name, cuts.turns_at, middles)

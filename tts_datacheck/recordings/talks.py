@@ -12,8 +12,8 @@ from tts_datacheck.core.results import Scan, named_by
 from tts_datacheck.project.matching import Decided
 from tts_datacheck.rules import acoustics, findings_of
 
-# The model takes a pause of one speaker's for a change at times.
-_FEWEST_TURNS, _SECONDS_FOR_A_TURN, _SHARE_OF_FALSE_TURNS = 2, 90, 0.1
+# Another sitting of one speaker's can pass for another person.
+_SECONDS_FOR_A_TURN, _SHARE_OF_FALSE_TURNS = 300, 0.1
 _RULE = acoustics.other_voice.name
 
 
@@ -46,7 +46,7 @@ class Talk:
 
 
 def is_a_talk(turns_at: Sequence[float], seconds: float) -> bool:
-    return len(turns_at) >= max(_FEWEST_TURNS, seconds / _SECONDS_FOR_A_TURN)
+    return len(turns_at) >= seconds / _SECONDS_FOR_A_TURN
 
 
 def name_unsorted(talks: Iterable[Talk], clips: Scan, decided: Decided, options: FixOptions) -> tuple[str, ...]:

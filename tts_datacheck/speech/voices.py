@@ -91,6 +91,11 @@ def find_turns(read: Callable[[float, float], Samples], pauses: Sequence[Pause],
     return turns
 
 
+def are_two_voices(sounds: tuple[Samples, Samples]) -> bool:
+    """Each sound is at most half a window long."""
+    return _count_second_alone(_classify(np.concatenate(sounds))) * _FRAME_SECONDS >= _LEAST_TURN_SECONDS
+
+
 def _windows_around(pauses: Sequence[Pause]) -> dict[float, list[Pause]]:
     """By their starts, with the pauses of which each holds both sides."""
     windows, start = defaultdict(list), -np.inf
