@@ -7,6 +7,8 @@ import io
 import os
 import sys
 import tempfile
+from itertools import combinations, groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +119,20 @@ def report_voices(name, rule, clips):
     print(f"{name}: {len(flagged(tts_datacheck.scan(write_set(clips), listen=True), rule))} of {len(clips)} {rule}")
 
 
+def report_talks(clips):
+    """Each speaker with five clips or more: alone, and taking turns with the next."""
+
+    def is_a_talk(sounds):
+        os.chdir(tempfile.mkdtemp(dir=SCRATCH.name))
+        soundfile.write("talk.wav", np.concatenate([np.pad(sound, (0, RATE // 2)) for sound in sounds]), RATE)
+        return bool(tts_datacheck.prepare("talk.wav", trainer="rvc").cutting.talks)
+
+    speakers = [own for _, group in groupby(clips, itemgetter(0)) if len(own := [clip for _, clip in group]) >= 5]
+    pairs = [[clip for turn in zip(*two, strict=False) for clip in turn][:6] for two in combinations(speakers, 2)]
+    for name, recordings in (("One speaker", speakers), ("Two in turn", pairs)):
+        print(f"{name}: several people are heard in {sum(map(is_a_talk, recordings))} of {len(recordings)} recordings")
+
+
 def main(speech, music=None):
     clips = [(path.parent.name, read(path)) for path in sorted(Path(speech).resolve().glob("*/*"))]
     pieces = [read(path) for path in sorted(Path(music).glob("*"))] if music else []
@@ -135,6 +151,7 @@ def main(speech, music=None):
     report_cure("1% clipped", clean, clipped)
 
     clips = [(speaker, voice) for speaker, voice in clips if len(voice) > 2 * RATE]
+    report_talks(clips)
     others = [clips[RANDOM.choice([n for n, clip in enumerate(clips) if clip[0] != own])][1] for own, _ in clips]
     pairs = list(zip(clips, others, strict=True))
     report_voices("Nothing planted", "two-voices", clips)

@@ -61,10 +61,13 @@ def test_so_does_hum_that_starts_or_stops_within_the_clip(voice, start, end):
     assert (lines_of(repair.before, "hum"), lines_of(repair.after, "hum")) == ([4], [])
 
 
-@pytest.mark.parametrize("voice", [CLIP, CLIP[: RATE * 16 // 10], melody()], ids=["speech", "short", "singing"])
+HIGHER = soxr.resample(CLIP, RATE, RATE / 1.6)  # the sample's own pitch covers all of a buzz
+
+
+@pytest.mark.parametrize("voice", [HIGHER, HIGHER[: RATE * 16 // 10], melody()], ids=["speech", "short", "singing"])
 @pytest.mark.parametrize(
     ("harmonics", "seconds", "down"),
-    [((1, 2, 3), 0.8, 8), ((1, 2, 3), 0.8, 18), ((2, 4, 6), 0.8, 8), ((2, 4, 6), 3, 8)],
+    [((1, 2, 3), 0.8, 0), ((1, 2, 3), 0.8, 8), ((1, 2, 3), 0.8, 18), ((2, 4, 6), 0.8, 8), ((2, 4, 6), 3, 8)],
 )
 def test_a_short_or_loud_burst_is_found_and_taken_out(voice, harmonics, seconds, down):
     time, span = np.arange(len(voice)) / RATE, slice(RATE * 8 // 10, int((0.8 + seconds) * RATE))
@@ -73,6 +76,30 @@ def test_a_short_or_loud_burst_is_found_and_taken_out(voice, harmonics, seconds,
     sound, repair = cleaned(clip)
     assert (lines_of(repair.before, "hum"), lines_of(repair.after, "hum")) == ([4], [])
     assert error_db(sound, voice / 2) < error_db(clip, voice / 2) - 10
+
+
+def test_two_bursts_of_unlike_levels_both_go():
+    voice = np.r_[CLIP, CLIPS[1]]
+    clip, hum = voice / 2, hummed(voice) - voice / 2
+    for start, gain in ((RATE, 4), (5 * RATE, 1)):
+        clip[start:][: 2 * RATE] += gain * hum[start:][: 2 * RATE]
+    repair = cleaned(clip)[1]
+    assert (cures_of(repair), lines_of(repair.after, "hum")) == ([(4, "hum")], [])
+
+
+def sung_low(hertz):
+    """A held note with a slight vibrato, between two phrases."""
+    time = np.arange(RATE * 3 // 2) / RATE
+    phase = 2 * np.pi * np.cumsum(hertz * (1 + np.sin(35 * time) / 90)) / RATE
+    note = sum(np.sin(number * phase) / number for number in range(1, 7))
+    return np.r_[melody(3), note * melody().std() / note.std() * 0.4, melody(3)]
+
+
+@pytest.mark.parametrize("mains", [50, 60])
+def test_a_note_at_twice_the_mains_is_no_hum_and_hides_none(mains):
+    voice = sung_low(2 * mains)
+    assert lines_of(tts_datacheck.scan(listed([voice / 2])), "hum") == []
+    assert error_db(cleaned(hummed(voice, mains + 0.2))[0], voice / 2) < -35
 
 
 @pytest.mark.parametrize("hertz", [49, 58.3, 61.7, 98, 123.5])

@@ -34,7 +34,7 @@ def test_a_healthy_set_takes_five_lines_and_verbose_says_what_was_assumed(vits, 
     vits.configure(train__batch_size=2)
     brief, verbose = datacheck(*SCAN).out, datacheck(*SCAN, "--verbose").out
     assert len(brief.splitlines()) <= 5
-    assert "Assumed: version 1f4f379, one GPU. Not checked: the words (--listen)." in brief
+    assert "Assumed: version 1f4f379, one GPU. Not checked: the words and the voice (--listen)." in brief
     assert "gpus 1 (assumed)" in verbose
 
 

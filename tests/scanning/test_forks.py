@@ -175,7 +175,7 @@ def test_a_folder_is_never_called_fit_and_is_told_how_to_check_more(flags, more,
 
 def test_every_scan_says_that_it_did_not_listen_and_puts_its_notes_in_words(vits, datacheck):
     text = datacheck("scan", "--config", "config.json", "--no-audio").text
-    assert "Not checked: the words (--listen)" in text
+    assert "Not checked: the words and the voice (--listen)" in text
     assert "Notes: empty buckets" in text
 
 

@@ -151,12 +151,13 @@ def test_cuts_that_were_made_without_the_model_stay_and_are_heard_later(monkeypa
     assert spans(first.clips)[-1] in spans(again.held_back)
 
 
-def test_a_talk_is_known_among_cuts_that_were_stored_without_its_turns():
+@pytest.mark.parametrize("earlier", [{}, {"turns_at": []}])
+def test_a_talk_is_known_among_cuts_that_were_stored_without_its_turns(earlier):
     record("talk.wav", *(said(number, *[MAN] * (number % 2)) for number in range(6)), pause=1.5)
     first = tts_datacheck.prepare("talk.wav", trainer="rvc")
     (path,) = Path("datacheck-out").rglob("cuts.json")
     stored = json.loads(path.read_bytes())
-    path.write_text(json.dumps({key: stored[key] for key in stored.keys() - {"turns_at", "voices"}}))
+    path.write_text(json.dumps({key: stored[key] for key in stored.keys() - {"changes_at", "voices"}} | earlier))
     again = tts_datacheck.fix()
     assert (spans(again.clips), again.cutting.talks) == (spans(first.clips), ("talk.wav",))
 
@@ -170,3 +171,15 @@ def test_pauses_that_only_sound_like_turns_make_no_talk(monkeypatch):
     monkeypatch.setattr(voices, "find_turns", lambda read, pauses, threads: set(pauses[::2]))
     record("alone.wav", *map(said, range(6)), pause=0.6)
     assert tts_datacheck.prepare("alone.wav", trainer="rvc").cutting.talks == ()
+
+
+def test_one_short_clip_of_the_guests_keeps_a_talk_unsorted_and_is_named():
+    guest = [said(1, MAN), said(3, MAN), said(5, MAN)[: RATE * 3 // 2]]
+    record("talk.wav", said(0), guest[0], said(2), guest[1], said(4), guest[2], said(6), pause=1.5)
+    *others, short = tts_datacheck.prepare("talk.wav", trainer="rvc").clips[1::2]
+    for clip in others:
+        clip.path.unlink()
+    again = tts_datacheck.fix()
+    assert (again.cutting.talks, short.path.name in again.todo[0]) == (("talk.wav",), True)
+    short.path.unlink()
+    assert tts_datacheck.fix().cutting.talks == ()

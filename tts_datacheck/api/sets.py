@@ -165,8 +165,7 @@ class View:
             return None
         held = rows["id"].filter(rows["review_reason"].is_not_null()) if prepared.cutting.awaiting_review else ()
         waiting = set(held) - {row for row, _ in self.decided.of_rows}
-        unsorted = talks.name_unsorted(prepared.talks, prepared.before, self.decided, self.project.repair)
-        return CuttingDoubts(len(waiting), unsorted)
+        return CuttingDoubts(len(waiting), tuple(talks.find_unsorted(prepared.talks, self.decided.dropped)))
 
     @property
     def _settings_to_give(self) -> str | None:

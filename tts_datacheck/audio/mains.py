@@ -48,9 +48,8 @@ def _estimate(low: Samples, hertz: int, length: int, rate: int) -> Samples:
         return np.zeros(length, np.float32)
     times = np.arange(len(low)) / _RATE
     centres = times[_FRAME // 2 : len(low) - _FRAME // 2 + 1 : _HOP]
-    lead = (
-        np.cumsum(_find_drift(_shift_down(low, hertz * times, _GUIDES))) / _PER_SECOND
-    )  # in periods, over a steady mains
+    drift = _find_drift(_shift_down(low, hertz * times, _GUIDES))
+    lead = np.cumsum(drift) / _PER_SECOND  # in periods, over a steady mains
 
     def periods(at: Floats) -> Floats:
         return hertz * at + np.interp(at, centres, lead)

@@ -176,7 +176,7 @@ class Cutter:
         if not self._hears_voices:
             return self._cut(recording, made_from)
         recording = self._mark_turns(recording)
-        return replace(self._cut(recording, made_from), turns_at=turns.confirm_turns(recording, self._threads))
+        return replace(self._cut(recording, made_from), changes_at=turns.confirm_turns(recording, self._threads))
 
     def _find_pauses(self, track: Track, detects_speech: bool) -> Recording:
         watch = self._watch("Finding pauses in {name}")
@@ -189,10 +189,10 @@ class Cutter:
 
     def _with_turns(self, cuts: Cuts, decode: Callable[[], Track]) -> Cuts:
         """For cuts that were made without the model. They stay where they are."""
-        if cuts.turns_at is not None or not self._hears_voices:
+        if cuts.changes_at is not None or not self._hears_voices:
             return cuts
         recording = self._mark_turns(self._find_pauses(decode(), self.recipe.needs_text))
-        return replace(cuts, turns_at=turns.confirm_turns(recording, self._threads))
+        return replace(cuts, changes_at=turns.confirm_turns(recording, self._threads))
 
     def unheard(self, cuts: Cuts) -> list[Piece]:
         """The pieces in which a second voice is still to be sought."""

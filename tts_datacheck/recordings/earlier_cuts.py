@@ -30,7 +30,7 @@ class Cuts(storage.Record, frozen=True):
     unspoken: tuple[str, ...] = ()  # the script's passages that no good clip has
     status: str | None = None  # the recording's on disk, which saves reading all of it to know it again
     moved: dict[str, list[Span]] = field(default_factory=dict)  # where earlier takes' unwanted clips are, by `clip_id`
-    turns_at: tuple[float, ...] | None = None  # the seconds at which the speaker changes, once a model has listened
+    changes_at: tuple[float, ...] | None = None  # the seconds at which the speaker changes, once a model has listened
     voices: dict[str, dict[str, float]] = field(default_factory=dict)  # what it measured in each clip, by its name
 
 

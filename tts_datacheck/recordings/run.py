@@ -1,7 +1,7 @@
 """`prepare`: lists the clips that were cut in a manifest, and has a build make the trainer's input of that."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
@@ -18,6 +18,7 @@ from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.repair import convert_dataset
 from tts_datacheck.repair.builder import Builder, sources_output
 from tts_datacheck.repair.output import OutFiles
+from tts_datacheck.rules import acoustics
 from tts_datacheck.speech import voices
 
 _MANIFEST = "clips.jsonl"
@@ -42,13 +43,15 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in cut.cuts.items()}
     unconfirmed = review.find_unconfirmed(clips, held)
-    found = tuple(_find_talks(cut))
-    unsorted = talks.name_unsorted(found, repair.before, round_.decided(cut.keys), round_.options)
+    dropped = round_.decided(cut.keys).dropped
+    found = tuple(_find_talks(cut, repair, dropped))
+    unsorted = talks.find_unsorted(found, dropped)
     todo = (*summary.todo(cuts, kept, unconfirmed), *talks.advise(unsorted, round_.options))
     if any(starmap(Cutter.unheard, cut.cuts.items())) and (why := prober.explain_lack("voices", voices.obtain)):
         todo = (*todo, sentences("The clips were not checked for a second voice.", why, _UNASKED))
+    doubts = CuttingDoubts(len(unconfirmed), tuple(unsorted))
     return Prepared(
-        **vars(replace(repair, todo=(*todo, *repair.todo), cutting=CuttingDoubts(len(unconfirmed), unsorted))),
+        **vars(replace(repair, todo=(*todo, *repair.todo), cutting=doubts)),
         clips=tuple(kept),
         held_back=tuple(held),
         passed_over=cut.passed_over,
@@ -59,12 +62,18 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
     )
 
 
-def _find_talks(cut: CutRecordings) -> Iterator[talks.Talk]:
+def _find_talks(cut: CutRecordings, repair: Fix, dropped: Set[int]) -> Iterator[talks.Talk]:
+    if acoustics.other_voice.name in repair.before.ignored:
+        return
+    rows = {*repair.after.rows["id"], *dropped}
     for cutter, cuts in cut.cuts.items():
-        if cutter.wants_voices and cuts.turns_at and talks.is_a_talk(cuts.turns_at, cuts.seconds):
-            own = ((row, clip) for row, clip in enumerate(cut.clips) if clip.source == cutter.source.path)
-            middles = {row: (clip.start + clip.end) / 2 for row, clip in own if not clip.reason}
-            yield talks.Talk.of(cutter.source.name, cuts.turns_at, middles)
+        if cutter.wants_voices and talks.is_a_talk(turns_at := cuts.changes_at or (), cuts.seconds):
+            own = [
+                talks.Spoken(row, clip.path, (clip.start + clip.end) / 2)
+                for row, clip in enumerate(cut.clips)
+                if clip.source == cutter.source.path and row in rows and not clip.reason
+            ]
+            yield talks.Talk(cutter.source.name, turns_at, own)
 
 
 def _repaired(cut: CutRecordings, manifest: Path, prober: Prober, staging: Path | None) -> Fix:

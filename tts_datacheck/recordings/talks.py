@@ -4,66 +4,55 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import FixOptions
-from tts_datacheck.core.results import Scan, named_by
-from tts_datacheck.project.matching import Decided
-from tts_datacheck.rules import acoustics, findings_of
+from tts_datacheck.rules import acoustics
+from tts_datacheck.speech import voices
 
-# Another sitting of one speaker's can pass for another person.
-_SECONDS_FOR_A_TURN, _SHARE_OF_FALSE_TURNS = 300, 0.1
-_RULE = acoustics.other_voice.name
+_SECONDS_FOR_A_TURN = 300  # a rarer one may only join two sittings of one speaker's
+
+
+class Spoken(NamedTuple):
+    row: int
+    path: Path
+    middle: float  # in seconds
 
 
 @dataclass(frozen=True)
 class Talk:
     name: str
-    passages: tuple[tuple[int, ...], ...]  # the ids of the clips between each change of speaker and the next
+    turns_at: Sequence[float]
+    clips: Sequence[Spoken]  # in order: those in the set, and those that only a decision keeps out
 
-    @classmethod
-    def of(cls, name: str, turns_at: Sequence[float], middles: Mapping[int, float]) -> "Talk":
-        """`middles` are the times of its clips that are not held back, by their ids and in order."""
-        passages: list[list[int]] = [[] for _ in range(len(turns_at) + 1)]
-        for row, middle in middles.items():
-            passages[bisect(turns_at, middle)].append(row)
-        return cls(name, tuple(map(tuple, passages)))
-
-    def has_several_voices(self, dropped: Set[int], recognised: Set[int]) -> bool:
-        """Passages that are an odd number of turns apart have different voices.
-
-        A missed turn leaves two in one passage. Where the other voice was `recognised`, all its clips there have gone.
-        """
-        gone = {*dropped, *recognised}
-        passages = [(number, rows) for number, rows in enumerate(self.passages) if rows]
-        changes = [(one, other) for (first, one), (second, other) in pairwise(passages) if (second - first) % 2]
-        left = sum(
-            not (gone.issuperset(one) or gone.issuperset(other)) and recognised.isdisjoint((one[-1], other[0]))
-            for one, other in changes
-        )
-        return left > _SHARE_OF_FALSE_TURNS * len(changes)
+    def find_other_voice(self, dropped: Set[int]) -> Path | None:
+        """The first clip that stays, follows a turn, and is not in the voice of the one that stays before it."""
+        for one, other in pairwise(clip for clip in self.clips if clip.row not in dropped):
+            has_turn = bisect(self.turns_at, one.middle) != bisect(self.turns_at, other.middle)
+            if has_turn and not voices.have_one_voice(one.path, other.path):
+                return other.path
+        return None
 
 
 def is_a_talk(turns_at: Sequence[float], seconds: float) -> bool:
-    return len(turns_at) >= seconds / _SECONDS_FOR_A_TURN
+    return len(turns_at) * _SECONDS_FOR_A_TURN > seconds
 
 
-def name_unsorted(talks: Iterable[Talk], clips: Scan, decided: Decided, options: FixOptions) -> tuple[str, ...]:
-    """Those that still have clips on both sides of their turns."""
-    if _RULE in clips.ignored:
-        return ()
-    others = findings_of(clips.findings, acoustics.other_voice) if _RULE in options.drop else []
-    recognised = set(clips.rows.filter(named_by(others))["id"])
-    return tuple(talk.name for talk in talks if talk.has_several_voices(decided.dropped, recognised))
+def find_unsorted(talks: Iterable[Talk], dropped: Set[int]) -> dict[str, Path]:
+    """The names of those that still have several voices, each with a clip at which the voice changes."""
+    return {talk.name: clip for talk in talks if (clip := talk.find_other_voice(dropped))}
 
 
-def advise(names: Sequence[str], options: FixOptions) -> Iterator[str]:
-    if names:
+def advise(unsorted: Mapping[str, Path], options: FixOptions) -> Iterator[str]:
+    if unsorted:
+        clips = words.some([clip.name for clip in unsorted.values()], 3)
         yield sentences(
-            Message("The clips of everyone who speaks in {names} are in the set.", names=words.some(names, 3)),
+            Message("The set has clips of several people: the voice first changes at {clips}.", clips=clips),
             "Drop the others' in the report."
-            if _RULE in options.drop
+            if acoustics.other_voice.name in options.drop
             else "Drop the others' in the report, or use `datacheck fix --listen --drop other-voice`.",
             "If only one person speaks, use --ignore other-voice.",
         )

@@ -54,6 +54,15 @@ def _for_a_mix(limits: Thresholds, channels: int) -> Thresholds:
 
 
 def _without_hum(track: Track, facts: pl.DataFrame, mains: int | None, limits: Thresholds) -> Track | None:
+    """A loud hum can hide another, which shows once it has gone."""
+    if (cured := _subtract_hum(track, facts, mains, limits)) is track:
+        return None
+    if (rest := _measure(cured)).select(quality.hum(limits).where).item():
+        cured = _subtract_hum(cured, rest, None, limits)
+    return cured.with_change(Message("hum taken out"))
+
+
+def _subtract_hum(track: Track, facts: pl.DataFrame, mains: int | None, limits: Thresholds) -> Track:
     """The scan misses some hum, as in a very short clip. Then what a subtraction takes out is its measure."""
     level, own = facts.select("hum_level", "mains_hertz").row(0)
     cured, loud, share = track, 10 ** (-limits["hum_db"] / 10), 10 ** (level / 10) if level else 0
@@ -65,7 +74,7 @@ def _without_hum(track: Track, facts: pl.DataFrame, mains: int | None, limits: T
         else:
             is_hum = loud < taken < _LOUDEST_MISSED and _power_taken(attempt, cures.subtract_hum(attempt, hertz)) < loud
         cured = attempt if is_hum else cured
-    return None if cured is track else cured.with_change(Message("hum taken out"))
+    return cured
 
 
 def _power(blocks: Iterable[Samples]) -> float:

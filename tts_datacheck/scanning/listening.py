@@ -34,7 +34,8 @@ _SHIFT: columns.Schema = {"shift": pl.Int32, "shift_offset": pl.Int32, "text_row
 class Listened:
     rows: pl.DataFrame
     remark: str = Omission.of(
-        "It was not checked whether the words and the voice are right. For that, use --listen.", "the words (--listen)"
+        "It was not checked whether the words and the voice are right. For that, use --listen.",
+        "the words and the voice (--listen)",
     )
     not_checked: tuple[str, ...] = ()  # all advice, so none of it makes the verdict less certain
 

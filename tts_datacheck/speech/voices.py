@@ -4,7 +4,7 @@ import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 import soxr
 
-from tts_datacheck.audio.decode import Samples, to_finite_mono
-from tts_datacheck.audio.source import measure_start
+from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, to_finite_mono
+from tts_datacheck.audio.source import AudioSource, measure_start
+from tts_datacheck.core import storage
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.measure.executors import map_on_threads
 from tts_datacheck.measure.models import ModelUnavailableError, PublishedModel
@@ -94,6 +95,28 @@ def find_turns(read: Callable[[float, float], Samples], pauses: Sequence[Pause],
 def are_two_voices(sounds: tuple[Samples, Samples]) -> bool:
     """Each sound is at most half a window long."""
     return _count_second_alone(_classify(np.concatenate(sounds))) * _FRAME_SECONDS >= _LEAST_TURN_SECONDS
+
+
+def have_one_voice(one: Path, other: Path) -> bool:
+    """Of two clips. False where that cannot be told."""
+    try:
+        return not _differ(*((str(path), storage.status(path)) for path in (one, other)))
+    except (OSError, *DECODE_ERRORS, ModelUnavailableError):
+        return False
+
+
+@lru_cache(maxsize=4096)
+def _differ(*clips: tuple[str, str | None]) -> bool:
+    """By their paths and status. The app asks again after each decision."""
+    one, other = (_read_middle(path) for path, _ in clips)
+    return are_two_voices((one, other)) or are_two_voices((other, one))
+
+
+def _read_middle(path: str) -> Samples:
+    samples, rate = AudioSource(path).read(_MOST_SECONDS)
+    length = WINDOW_SECONDS * rate // 2
+    middle: Samples = soxr.resample(to_finite_mono(samples[max(len(samples) - length, 0) // 2 :][:length]), rate, RATE)
+    return middle
 
 
 def _windows_around(pauses: Sequence[Pause]) -> dict[float, list[Pause]]:
