@@ -178,11 +178,6 @@ def _null_column(name: str, kind: type[pl.DataType] | pl.DataType) -> pl.Expr:
     return pl.lit(None, kind).alias(name)
 
 
-def spared(frame: pl.DataFrame) -> pl.DataFrame:
-    """Without the columns that have no value, until `completed` puts them back. The last stays, to keep its height."""
-    return frame.select(column.name for column in frame if column.count() or column.name == frame.columns[-1])
-
-
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """One after the other. A column without any value is added as one null, which takes no memory."""
     if sum(frame.height for frame in frames) < _ROWS_WORTH_SPARING:

@@ -19,6 +19,7 @@ _NOT_WESTERN = r"[^\x00-\x7f‘’“”„«»–—…£€°¿¡\xa0éèêë�
 # As `dir > list.txt` writes, and old Russian corpora. They read any byte, so each has a sign that it was misread.
 _CONSOLE_PAGES = {"cp850": _NOT_WESTERN, "cp866": "[\u2500-\u259f]", "koi8-r": "[\u2500-\u259f]"}
 _AS_ON_WINDOWS = {"big5hkscs": "cp950"}
+_HEAD_BYTES = 4000
 _SAMPLE_BYTES = 200_000  # as many as chardet reads
 _RIVAL_SHARE = 2 / 3  # of the best encoding's confidence
 _FEWEST_TELLING_BYTES = 8  # with fewer beyond ASCII, a confidence means nothing
@@ -36,10 +37,15 @@ class Decoded:
     lines: tuple[int, ...] = ()  # the lines that are not UTF-8, where others are
 
 
+def is_wide(data: bytes) -> bool:
+    """UTF-16 without its mark is valid UTF-8 too, full of zero bytes."""
+    return data.count(0, 0, _HEAD_BYTES) * 10 > min(len(data), _HEAD_BYTES)
+
+
 def decode(data: bytes, path: Path, encoding: str | None = None) -> Decoded:
     """Valid UTF-8 is never reinterpreted, so one `encoding` can serve files of which only some need it."""
-    head = data[:4000]
-    if head.count(0) * 10 <= len(head):  # UTF-16 without its mark is valid UTF-8 too, full of zero bytes
+    head = data[:_HEAD_BYTES]
+    if not is_wide(data):
         with contextlib.suppress(UnicodeDecodeError):
             return Decoded(data.decode("utf-8"))
     pieces = [data] if 0 in head else data.splitlines(keepends=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns, limits, storage, words
-from tts_datacheck.core.decoding import BOM, Decoded, decode, unify_line_ends
+from tts_datacheck.core.decoding import BOM, Decoded, decode, is_wide
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats import dialect as dialects
 from tts_datacheck.formats import placement
@@ -20,7 +21,7 @@ from tts_datacheck.formats.unsupported import refuse_binary
 
 SURPLUS = "surplus"  # the column for the end of a line, where the trainer ignores it
 _SAMPLE_LINES = 300
-_PIECE_CHARACTERS = 4 * limits.MIB
+_PIECE_BYTES = limits.MIB
 _MOST_LINES_IN_A_CELL = 10
 _LINES_WORTH_SHARING = 50_000
 _SPREADSHEET_QUOTE = r'""|\|"[^"]*$'  # doubled, or left open for a line break
@@ -79,16 +80,26 @@ class Lines:
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Lines:
-    return lines_of_text(path, _decode_file(path, encoding))
+    data = storage.read_bytes(path, "list", limits.LIST_BYTES)
+    refuse_binary(path, data)
+    if not is_wide(data):
+        with suppress(pl.exceptions.ComputeError):  # it is not UTF-8
+            return _lines_of_utf8(path, data, Decoded(""))
+    return lines_of_text(path, decode(data, path, encoding))
 
 
 def lines_of_text(path: Path, decoded: Decoded) -> Lines:
-    pieces = [pl.Series("raw", piece, pl.String) for piece in _pieces(unify_line_ends(decoded.text))]
+    return _lines_of_utf8(path, decoded.text.encode(), replace(decoded, text=""))
+
+
+def _lines_of_utf8(path: Path, data: bytes, decoded: Decoded) -> Lines:
+    """As one Python string, a long list would take twice the memory, and most of the time."""
+    pieces = [pl.Series("raw", piece.splitlines(), pl.Binary).cast(pl.String) for piece in _pieces(data)]
     lines = pl.concat(pieces) if pieces else pl.Series("raw", [], pl.String)
-    first_end = re.search("\r\n?|\n", decoded.text)
-    ends = (first_end.group() if first_end else "\n", decoded.text.endswith(("\r", "\n")))
-    if _JSON_ARRAY.match(decoded.text):  # which may all be on one line
-        return Lines(path, lines, replace(decoded, text=""), Dialect(), *ends, is_json_array=True)
+    first_end = re.search(b"\r\n?|\n", data)
+    ends = (first_end.group().decode() if first_end else "\n", data.endswith((b"\r", b"\n")))
+    if _JSON_ARRAY.match(data[:_PIECE_BYTES].decode(errors="ignore")):  # which may all be on one line
+        return Lines(path, lines, decoded, Dialect(), *ends, is_json_array=True)
     overlong = (lines.str.len_chars() > limits.LINE_CHARACTERS).arg_true()
     if len(overlong):
         raise DatacheckError(
@@ -97,21 +108,15 @@ def lines_of_text(path: Path, decoded: Decoded) -> Lines:
             path=words.shown(path),
             limit=limits.LINE_CHARACTERS,
         )
-    return Lines(path, lines, replace(decoded, text=""), dialects.sniff(lines.head(_SAMPLE_LINES).to_list()), *ends)
+    return Lines(path, lines, decoded, dialects.sniff(lines.head(_SAMPLE_LINES).to_list()), *ends)
 
 
-def _decode_file(path: Path, encoding: str | None) -> Decoded:
-    data = storage.read_bytes(path, "list", limits.LIST_BYTES)
-    refuse_binary(path, data)
-    return decode(data, path, encoding)
-
-
-def _pieces(text: str) -> Iterator[list[str]]:
-    """Lines, a few megabytes at a time, so that a million Python strings never exist at once."""
+def _pieces(data: bytes) -> Iterator[bytes]:
+    """Whole lines, a megabyte at a time, so that a million Python objects never exist at once."""
     start = 0
-    while start < len(text):
-        end = text.find("\n", start + _PIECE_CHARACTERS) + 1 or len(text)
-        yield text[start:end].removesuffix("\n").split("\n")
+    while start < len(data):
+        end = data.find(b"\n", start + _PIECE_BYTES) + 1 or len(data)
+        yield data[start:end]
         start = end
 
 
@@ -140,15 +145,17 @@ def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
 
 def _strip(lines: pl.Series) -> pl.Series:
     """The text is most of a list's memory, so it is copied only if it has to change."""
-    is_padded = lines.str.contains(f"^[{WHITESPACE}]|[{WHITESPACE}]$")
+    is_padded = lines.str.contains(f"^[{WHITESPACE}]") | lines.str.contains(
+        f"[{WHITESPACE}]$"
+    )  # as one, 5 times slower
     return lines.str.strip_chars(WHITESPACE) if is_padded.any() else lines
 
 
 def _cells(lines: pl.Series, fields: tuple[str, ...]) -> pl.DataFrame:
     is_large = len(lines) >= _LINES_WORTH_SHARING
     if is_large and len(fields) > 1 and (lines.str.count_matches("|", literal=True) == len(fields) - 1).all():
-        heads = lines.str.extract(r"^(.*)\|")
-        return _cells(heads, fields[:-1]).with_columns(_ends(lines, heads.str.len_chars() + 1).alias(fields[-1]))
+        first = lines.str.extract("^([^|]*)").alias(fields[0])
+        return _cells(_ends(lines, first.str.len_chars() + 1), fields[1:]).insert_column(0, first)
     if is_large and len(fields) == 1 and not lines.str.contains("|", literal=True).any():
         return lines.to_frame(fields[0])
     return lines.str.split_exact("|", len(fields) - 1).struct.rename_fields(list(fields)).struct.unnest()

@@ -45,6 +45,12 @@ def for_batch(name: str, batch: Sequence[tuple[Any, ...]], **options: object) ->
     return list(resolve_name(name)(batch, **options))
 
 
+def result_of(future: Future[Result]) -> Result:
+    while not wait([future], SECONDS_BETWEEN_SIGNALS).done:
+        pass
+    return future.result()
+
+
 def map_batches(
     executor: Executor,
     run: Callable[[Sequence[Item]], list[Result]],

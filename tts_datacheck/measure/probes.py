@@ -8,9 +8,9 @@ from typing import Any, Literal
 import polars as pl
 
 from tts_datacheck.core import columns
+from tts_datacheck.measure.by_column import Facts
 from tts_datacheck.measure.executors import for_batch, for_each_row
 
-Facts = dict[str, Any] | None  # None where reading failed, which may pass and so is never cached
 MODEL_THREADS = 4  # at most: they share the weights, but each needs memory to work in
 Run = Callable[[Sequence[tuple[Any, ...]]], list[Facts]]
 

@@ -4,10 +4,10 @@ import os
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
 
@@ -18,21 +18,23 @@ from tts_datacheck.core import columns, limits
 from tts_datacheck.core.columns import FAILED, MEASURED_WELL, SKIPPED
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import Progress, Workspace
-from tts_datacheck.measure import executors, probes
+from tts_datacheck.measure import by_column, executors, probes
+from tts_datacheck.measure.by_column import Facts, Row
 from tts_datacheck.measure.cache import Cache
 from tts_datacheck.measure.models import ModelUnavailableError
-from tts_datacheck.measure.probes import Facts, Probe
+from tts_datacheck.measure.probes import Probe
 
 if TYPE_CHECKING:
     from tts_datacheck.measure.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Row = tuple[Any, ...]
+Slice = tuple[pl.DataFrame, Future[by_column.Columns] | None]  # with its results, if a worker has it
 Run = Callable[[Sequence[Item]], list[Result]]
 Finished = Generator[tuple[Sequence[Item], list[Result]], None, None]
 
 SECONDS = pl.coalesce("held_samples", "samples") / pl.col("rate")  # of a row that has been through `Prober.audio`
+_STATUS_BY_READING = {True: MEASURED_WELL, False: FAILED}
 _FIRST_BATCH = 16
 _FILES_WORTH_THREADS, _BYTES_WORTH_THREADS, _SECONDS_WORTH_THREADS = 32, 1_000_000, 0.05
 _FILES_WORTH_PROCESSES, _HEADERS_WORTH_PROCESSES = 500, 40_000
@@ -165,28 +167,30 @@ class Prober(ExitStack):
     def _run_uncached(self, probe: Probe, inputs: pl.DataFrame) -> pl.DataFrame:
         """For a probe that costs microseconds, unless the storage is slow. Slices keep the memory small."""
         frames, done, total = [], 0, inputs.to_series().count()
-        for rows, finished in self._in_slices(probe.run, inputs):
-            found = dict(self._report(probe.label, total, finished, done))
-            facts = pl.DataFrame([found.get(row) or {} for row in rows], schema=dict(probe.fills))
-            statuses = {row: FAILED if result is None else MEASURED_WELL for row, result in found.items()}
-            status = pl.Series(probe.status, list(map(statuses.get, rows)), columns.STATUS)
-            frames.append(columns.spared(facts.hstack([status])))
-            done += sum(row[0] is not None for row in rows)
-        self.workspace.on_progress(Progress(label=probe.label, done=total, total=total))
-        return columns.completed(columns.stacked(frames), probe.fills).select(*probe.fills, probe.status)
+        kinds = {**probe.fills, by_column.WAS_READ: pl.Boolean}
+        for part, handed_over in self._in_slices(probe.run, inputs):
+            if handed_over:
+                found = executors.result_of(handed_over)
+            else:
+                finished = self._in_turn(probe.run, by_column.distinct(rows := part.rows()))
+                found = by_column.arrange(rows, dict(self._report(probe.label, total, finished, done)))
+            frames.append(pl.DataFrame([pl.Series(name, found[name], kinds[name]) for name in kinds if name in found]))
+            done += part.to_series().count()
+            self.workspace.on_progress(Progress(label=probe.label, done=done, total=total))
+            self.workspace.stop_if_cancelled()
+        status = pl.col(by_column.WAS_READ).replace_strict(_STATUS_BY_READING, return_dtype=columns.STATUS)
+        return columns.completed(columns.stacked(frames), probe.fills).select(*probe.fills, status.alias(probe.status))
 
-    def _in_slices(self, run: probes.Run, inputs: pl.DataFrame) -> Iterator[tuple[list[Row], Finished[Row, Facts]]]:
+    def _in_slices(self, run: probes.Run, inputs: pl.DataFrame) -> Iterator[Slice]:
         """Most of a long list's go to processes. One in ten is read here, which shows when the storage turns slow."""
         is_long = inputs.to_series().count() >= _HEADERS_WORTH_PROCESSES
-        ahead: deque[tuple[list[Row], Finished[Row, Facts]]] = deque()
+        ahead: deque[Slice] = deque()
         for number, part in enumerate(inputs.iter_slices(_ROWS_PER_FRAME)):
-            rows = part.rows()
-            wanted = [row for row in dict.fromkeys(rows) if row[0] is not None]
             if is_long and number % 10 and self._suits_processes:
-                finished = _once_finished(wanted, self._started(executors.processes).submit(run, wanted))
+                submit = self._started(executors.processes).submit
+                ahead.append((part, submit(by_column.measure, run, part.to_dict(as_series=False))))
             else:
-                finished = self._in_turn(run, wanted)
-            ahead.append((rows, finished))
+                ahead.append((part, None))
             if not (is_long and number) or len(ahead) > 2 * self.workers:
                 yield ahead.popleft()
         yield from ahead
@@ -312,12 +316,6 @@ class Prober(ExitStack):
         if start not in self._executors:
             self._executors[start] = self.enter_context(start(self.workers))
         return self._executors[start]
-
-
-def _once_finished(batch: Sequence[Item], results: Future[list[Result]]) -> Finished[Item, Result]:
-    while not wait([results], executors.SECONDS_BETWEEN_SIGNALS).done:
-        pass
-    yield batch, results.result()
 
 
 def compare_with_header(rows: pl.DataFrame) -> pl.DataFrame:

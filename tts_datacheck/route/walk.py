@@ -29,7 +29,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import AnyRule
 
 _LARGE_DROP = 0.1
-_ROWS_WORTH_OWN_QUERY = 10_000
+_ROWS_WORTH_OWN_QUERY = 300_000
 
 
 # When in a run a trainer stops, as templates for `Crash.when`.
@@ -199,7 +199,7 @@ def _stretches(steps: Iterable[Step]) -> Iterator[list[Gate] | Callable[[Walk], 
 
 
 def _ask(rows: pl.DataFrame, questions: list[pl.Expr]) -> Iterator[pl.Series]:
-    """In a short list a query costs more than its rows, so one answers all. In a long one that would cost memory."""
+    """One query answers all, on all cores. In a very long list that would cost memory."""
     if len(questions) > 1 and 0 < rows.height < _ROWS_WORTH_OWN_QUERY:
         return iter(rows.select(item.alias(str(place)) for place, item in enumerate(questions)).get_columns())
     return (rows.select(item).to_series() for item in questions)

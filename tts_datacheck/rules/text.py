@@ -158,7 +158,7 @@ def empty_text(least: int = 1) -> Check:
 @rule()
 def garbled_text() -> Check:
     """Letters were lost when the text was saved: U+FFFD stands in their place, or only question marks are left."""
-    where = pl.col("text").str.contains(r"\x{FFFD}|^[^\p{L}]*\?{3}[^\p{L}]*$")
+    where = pl.col("text").str.contains("\ufffd") | pl.col("text").str.contains(r"^[^\p{L}]*\?{3}[^\p{L}]*$")
     advice = "Type them again, or save the list as UTF-8 from the program that still has them."
     return Check("Transcripts have lost letters", advice, where, excerpt=pl.col("text"))
 

@@ -15,7 +15,8 @@ from faster_whisper.vad import VadOptions, get_speech_timestamps
 from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, to_finite_mono
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core.workspace import Workspace
-from tts_datacheck.measure.probes import MODEL_THREADS, Facts
+from tts_datacheck.measure.by_column import Facts
+from tts_datacheck.measure.probes import MODEL_THREADS
 from tts_datacheck.speech import models, numbers, spelling
 from tts_datacheck.speech.probes import LONGEST_SECONDS, TranscriptMatch
 from tts_datacheck.speech.recogniser import RATE, Batch, Heard, Recogniser, likeliest
