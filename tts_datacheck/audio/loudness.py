@@ -15,7 +15,9 @@ _ABSOLUTE_GATE = 10 ** ((-70 + 0.691) / 10)
 _LOWEST_RATE = 3200  # the shelf at 1500 Hz must lie under Nyquist
 _MEMORY_SECONDS = 0.05  # after which the filter has forgotten its state, so that much of the signal stands in for it
 # Each sample of a filter waits for the last. So a piece is cut into lanes, which the processor filters side by side.
-_LANES, _STEPS_AT_ONCE = 32, 64
+# A block has so many steps of each. Its rows lie end to end, as only a width that is known compiles well.
+_LANES, _STEPS, _STEPS_IN_REGISTERS = 32, 64, 4
+_ENERGY = 4 * _LANES  # where that row of the state starts
 
 
 @lru_cache(maxsize=32)
@@ -34,72 +36,61 @@ def _k_weighting(rate: int) -> Samples:
     return np.array([*(shelf_b * pass_gain / shelf_a[0]), *(shelf_a[1:] / shelf_a[0]), pole], np.float32)
 
 
-@compiled("void(f4[::1], f4[::1], i8, i8, f4[:, ::1])")
-def _lay_out(before: Samples, signal: Samples, span: int, start: int, steps: Samples) -> None:
-    """Fills `steps` with the samples of each lane from `start` on. Past the signal's end there is silence."""
-
-    def fill_with_care(lane: int) -> None:
-        for step in range(len(steps)):
-            at = lane * span + start + step
-            if at < 0:
-                steps[step, lane] = before[len(before) + at]
-            else:
-                steps[step, lane] = signal[at] if at < len(signal) else 0
-
-    fill_with_care(0)
-    fill_with_care(_LANES - 1)
-    if span + start >= 0 and (_LANES - 2) * span + start + len(steps) <= len(signal):  # unless it is very short
-        for step in range(len(steps)):
-            for lane in range(1, _LANES - 1):
-                steps[step, lane] = signal[np.uint64(lane * span + start + step)]
-    else:
-        for lane in range(1, _LANES - 1):
-            fill_with_care(lane)
+@compiled("void(f4[::1], f4[::1], i8, i8, f4[::1])")
+def _lay_out(before: Samples, signal: Samples, span: int, start: int, block: Samples) -> None:
+    """Fills it with the samples of each lane from `start` on. Past the signal's end there is silence."""
+    for lane in range(_LANES):  # the other way round it would compile to gathers, which take twice as long
+        first = lane * span + start
+        if 0 <= first <= len(signal) - _STEPS:
+            for step in range(_STEPS):
+                block[step * _LANES + lane] = signal[np.uint64(first + step)]
+        else:
+            for step, at in enumerate(range(first, first + _STEPS)):
+                block[step * _LANES + lane] = before[at] if at < 0 else signal[at] if at < len(signal) else 0
 
 
-@compiled("void(f4[:, ::1], f4[::1], f4[:, ::1], f8[::1])", IN_ORDER)
-def _filter(steps: Samples, weighting: Samples, state: Samples, totals: Floats) -> None:
-    """Adds the weighted energy of each lane to its total. `state` has four rows for the filters, and one to sum in."""
+@compiled("void(f4[::1], f4[::1], f4[::1])", IN_ORDER)
+def _filter(block: Samples, weighting: Samples, state: Samples) -> None:
+    """Puts in each sample's place the weighted energy that its lane had before it in this block.
+
+    `state` has four rows for the filters, and one that ends with each lane's energy in the whole block.
+    """
     b0, b1, b2, a1, a2, pole = weighting
-    for step in range(len(steps)):
+    state[_ENERGY:] = 0
+    for first in range(0, _STEPS, _STEPS_IN_REGISTERS):
         for lane in range(_LANES):
-            sample = steps[step, lane]
-            # The small term keeps silence out of the denormals, which are slow.
-            shelved = b0 * sample + state[0, lane] + np.float32(1e-12 * (step & 1))
-            state[0, lane] = b1 * sample + state[1, lane] - a1 * shelved
-            state[1, lane] = b2 * sample - a2 * shelved
-            passed = shelved + state[2, lane]
-            state[2, lane] = pole * passed - shelved
-            weighted = passed + state[3, lane]
-            state[3, lane] = pole * weighted - passed
-            state[4, lane] += weighted * weighted
-    for lane in range(_LANES):
-        totals[lane], state[4, lane] = totals[lane] + state[4, lane], 0
+            near, far, energy = state[lane], state[_LANES + lane], state[_ENERGY + lane]
+            once, twice = state[2 * _LANES + lane], state[3 * _LANES + lane]
+            for step in range(_STEPS_IN_REGISTERS):
+                at = np.uint64((first + step) * _LANES + lane)
+                sample, block[at] = block[at], energy
+                # The small term keeps silence out of the denormals, which are slow.
+                shelved = b0 * sample + near + np.float32(1e-12 * (step & 1))
+                near, far = b1 * sample + far - a1 * shelved, b2 * sample - a2 * shelved
+                passed = shelved + once
+                weighted = passed + twice
+                once, twice = pole * passed - shelved, pole * weighted - passed
+                energy += weighted * weighted
+            state[lane], state[_LANES + lane], state[_ENERGY + lane] = near, far, energy
+            state[2 * _LANES + lane], state[3 * _LANES + lane] = once, twice
 
 
-@compiled("f8[::1](f4[::1], f4[::1], i8, i8[::1], i8[::1], f4[::1])")
-def _energies_before(
-    before: Samples, signal: Samples, span: int, places: Places, order: Places, weighting: Samples
-) -> Floats:
-    """The weighted energy up to each place. Lanes of `span` samples fill the signal, and reach them in `order`."""
-    steps, state = np.empty((_STEPS_AT_ONCE, _LANES), np.float32), np.zeros((5, _LANES), np.float32)
+@compiled("f8[::1](f4[::1], f4[::1], i8[::1], f4[::1])")
+def _energies_before(before: Samples, signal: Samples, places: Places, weighting: Samples) -> Floats:
+    """The weighted energy up to each place."""
+    block, state = np.empty(_STEPS * _LANES, np.float32), np.zeros(5 * _LANES, np.float32)
     totals, energies = np.zeros(_LANES), np.zeros(len(places))
-
-    def advance(done: int, end: int) -> None:
-        for start in range(done, end, _STEPS_AT_ONCE):
-            _lay_out(before, signal, span, start, steps[: end - start])
-            _filter(steps[: end - start], weighting, state, totals)
-
-    advance(-len(before), 0)
-    totals[:], done = 0, 0
-    for index in order:
-        lane, step = divmod(places[index], span)
-        advance(done, step)
-        energies[index], done = totals[lane], step
-    advance(done, span)
-    for index in range(len(places)):
-        for lane in range(places[index] // span):
-            energies[index] += totals[lane]
+    span = (len(signal) // (_LANES * _STEPS) + 1) * _STEPS  # the samples of one lane
+    lanes, steps = places // span, places % span
+    for start in range(-(len(before) // _STEPS) * _STEPS, span, _STEPS):
+        _lay_out(before, signal, span, start, block)
+        _filter(block, weighting, state)
+        for index in range(len(places)):
+            if start <= steps[index] < start + _STEPS:
+                energies[index] = totals[lanes[index]] + block[(steps[index] - start) * _LANES + lanes[index]]
+        for lane in range(_LANES if start >= 0 else 0):
+            totals[lane] += state[_ENERGY + lane]
+    energies += (totals.cumsum() - totals)[lanes]
     return energies
 
 
@@ -145,11 +136,10 @@ class LoudnessMeter:
         tenths = _tenths(self.rate, _round_up(end * 10 // self.rate + 2))
         places = tenths[len(self.energies) - 1 : tenths.searchsorted(end) + 1] - start
         places[-1] = len(piece)
-        span = len(piece) // _LANES + 1
-        order, energies = (places % span).argsort(), self.energies[-1]
+        energies = self.energies[-1]
         for channel, gain in enumerate(_CHANNEL_GAINS[: piece.shape[1]]):
             before, signal = np.ascontiguousarray(self.lead_in[:, channel]), np.ascontiguousarray(piece[:, channel])
-            energies = energies + gain * _energies_before(before, signal, span, places, order, _k_weighting(self.rate))
+            energies = energies + gain * _energies_before(before, signal, places, _k_weighting(self.rate))
         self.energies = np.concatenate([self.energies[:-1], energies])
         self.lead_in, self.position = np.concatenate([self.lead_in, piece[-lead:]])[-lead:], end
 
