@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tts_datacheck import api
 from tts_datacheck.api import explained
-from tts_datacheck.api.run import run_fix, run_prepare, run_scan, run_try
+from tts_datacheck.api.run import run_fix, run_prepare, run_scan, run_try, scanning
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, sentences
@@ -58,13 +58,14 @@ class Request:
     def out(self) -> Path:
         return self.options.out or DEFAULT_OUT
 
-    def write_report(self, result: Scan | Fix, scan: Scan) -> Path:
-        """And the export. Returns the report's path."""
+    def write_report(self, result: Scan | Fix, scan: Scan, running: Prober | None = None) -> Path:
+        """And the export. Returns the report's path. The workers of a `running` prober have the decoders loaded."""
         from tts_datacheck.report.page import write_report
 
-        with explained(), Prober(replace(self.options, scheduler=None), self.workspace) as prober:
+        with explained(), Prober(replace(self.options, scheduler=None), self.workspace) as local:
             if self.report.export:
                 export.export(scan, self.report.export)
+            prober = running if running and not self.options.scheduler else local
             return write_report(result, self.out, None if self.options.quick else prober, self.report.audio)
 
     def exit_code(self, findings: Iterable[Finding]) -> int:
@@ -73,12 +74,17 @@ class Request:
 
 
 def scan(request: Request) -> Answer:
+    with scanning(request.options, request.workspace) as (result, prober):
+        return _tell_scan(result, request, prober)
+
+
+def _tell_scan(result: Scan, request: Request, prober: Prober) -> Answer:
     from tts_datacheck.diagnose.source_faults import mention
     from tts_datacheck.project import looking
     from tts_datacheck.project.journal import unfinished
     from tts_datacheck.report.terminal import show_scan
 
-    result, report = run_scan(request.options, request.workspace), None
+    report = None
     result = replace(result, remarks=(*result.remarks, *mention(result.root, request.options.platform)))
     try:
         with explained():
@@ -86,7 +92,7 @@ def scan(request: Request) -> Answer:
                 warn(warning)
             if project := looking.remember_scan(result, request.options, absolute(request.out)):
                 result = looking.with_review(result, project)
-        report = request.write_report(result, result)
+        report = request.write_report(result, result, prober)
     except DatacheckError as error:
         if request.out != DEFAULT_OUT or request.report.export:
             raise

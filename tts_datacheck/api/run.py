@@ -24,16 +24,28 @@ Repaired = TypeVar("Repaired", bound=Fix)
 
 
 def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:
+    with scanning(options, workspace) as (scan, _):
+        return scan
+
+
+@contextmanager
+def scanning(options: ScanOptions, workspace: Workspace | None = None) -> Iterator[tuple[Scan, "Prober"]]:
+    """The scan, with its workers still running."""
     from tts_datacheck.measure.runner import Prober
-    from tts_datacheck.scanning import candidates, pipeline
-    from tts_datacheck.scanning.comparison import with_comparison
 
     workspace = workspace or Workspace()
     with workspace.entered(), explained(), Prober(options, workspace) as prober:
-        with naming_rivals(options, prober):
-            dataset = pipeline.load(options, prober)
-        scan = with_comparison(pipeline.judge(dataset, prober).scan, prober)
-        return replace(scan, candidates=candidates.of_a_table(dataset.found, prober))
+        yield _scan(options, prober), prober
+
+
+def _scan(options: ScanOptions, prober: "Prober") -> Scan:
+    from tts_datacheck.scanning import candidates, pipeline
+    from tts_datacheck.scanning.comparison import with_comparison
+
+    with naming_rivals(options, prober):
+        dataset = pipeline.load(options, prober)
+    scan = with_comparison(pipeline.judge(dataset, prober).scan, prober)
+    return replace(scan, candidates=candidates.of_a_table(dataset.found, prober))
 
 
 @contextmanager

@@ -20,7 +20,7 @@ class Cache:
         self.folder, self.name, self.inputs = folder, name, inputs
 
     def load(self, schema: pl.Schema) -> pl.DataFrame:
-        shards = self._shards()
+        shards = self.shards()
         frames = [frame for shard in shards if (frame := _read(shard, schema)) is not None]
         known = pl.concat(frames) if frames else pl.DataFrame(schema=schema)
         if len(frames) > 1:
@@ -42,7 +42,7 @@ class Cache:
             return False
         return True
 
-    def _shards(self) -> list[Path]:
+    def shards(self) -> list[Path]:
         """Oldest first."""
         dated = []
         with contextlib.suppress(OSError):

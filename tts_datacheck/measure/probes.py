@@ -34,6 +34,10 @@ class Probe:
     batch: int = 32  # at most. Each costs a millisecond to hand over, and Ctrl-C waits for it
 
     @property
+    def full_name(self) -> str:
+        return f"{self.name}-{self.version}"
+
+    @property
     def status(self) -> str:
         return f"{self.name}_status"
 

@@ -67,10 +67,24 @@ class Prober(ExitStack):
 
     def audio(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add what the `audio` files hold."""
+        self._start_decoders(rows["audio"].count())
         rows = rows.with_columns(self._read_headers(rows.select(columns.own_sound(rows))))
         for probe in (probes.SIGNAL, probes.PITCH) if self.options.pitch else (probes.SIGNAL,):
             rows = self._with_probe(rows, probe)
         return compare_with_header(columns.completed(rows))
+
+    def _start_decoders(self, clips: int) -> None:
+        """Where all are sure to be decoded, the workers load their libraries while the headers are read."""
+        if self.options.quick or self._cluster or self._executors or clips < _FILES_WORTH_PROCESSES:
+            return
+        cache = self._cache_of(probes.SIGNAL)
+        if self._suits_processes and not (cache and cache.shards()):
+            executor = self._workers(clips)
+            for _ in range(self.workers):
+                executor.submit(probes.SIGNAL.run, [])
+
+    def _cache_of(self, probe: Probe) -> Cache | None:
+        return Cache(self.cache_folder, probe.full_name, probe.inputs) if self.cache_folder else None
 
     def _read_headers(self, clips: pl.DataFrame) -> pl.DataFrame:
         marks = [f"{suffix}/" for suffix in shards.SUFFIXES if suffix != ".tar"]
@@ -196,8 +210,7 @@ class Prober(ExitStack):
         yield from ahead
 
     def _run_cached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
-        key, name = [*probe.inputs, "stamp"], f"{probe.name}-{probe.version}"
-        cache = Cache(self.cache_folder, name, probe.inputs) if self.cache_folder else None
+        key, name, cache = [*probe.inputs, "stamp"], probe.full_name, self._cache_of(probe)
         if name not in self._known:
             schema = pl.Schema({**wanted.select(probe.inputs).schema, **probe.fills, "stamp": pl.String})
             self._known[name] = cache.load(schema) if cache else pl.DataFrame(schema=schema)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from tts_datacheck.core.columns import ON_DISK, own_sound
+from tts_datacheck.core.columns import ON_DISK, completed, own_sound
 from tts_datacheck.core.results import Action, Fix, Scan
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.report.charts import length_of
@@ -95,7 +95,9 @@ def _chosen(scan: Scan, most: int) -> pl.DataFrame:
         return scan.rows
     flagged = [item.hits["row"] for item in scan.findings if item.hits.height]
     ids = pl.concat([*(hits.head(most // len(flagged)) for hits in flagged), scan.rows["row"].head(most)])
-    return scan.rows.filter(pl.col("row").is_in(ids.unique(maintain_order=True).head(most).implode()))
+    is_chosen = scan.rows["row"].is_in(ids.unique(maintain_order=True).head(most).implode())
+    filled = scan.rows.select(column.name for column in scan.rows if column.count())  # a filter gives nulls memory
+    return completed(filled.filter(is_chosen), scan.rows.schema)
 
 
 def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> bytes:

@@ -79,8 +79,8 @@ def load_found(found: Found, prober: Prober) -> Dataset:
     rows = stacked([item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()])
     number = pl.int_range(pl.len(), dtype=pl.Int32)
     rows = rows.with_columns(row=number, id=number, original_audio="audio", rewritten=False)
-    without_rows = {name: replace(item, rows=item.rows.clear()) for name, item in loaded.items()}
-    return Dataset(found, preferences, prober.audio(rows), without_rows, (found, setup))
+    loaded = {name: replace(item, rows=item.rows.clear()) for name, item in loaded.items()}
+    return Dataset(found, preferences, prober.audio(rows), loaded, (found, setup))
 
 
 def _load_splits(setup: Setup, context: Context) -> dict[str, Loaded]:

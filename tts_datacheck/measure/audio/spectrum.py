@@ -14,7 +14,7 @@ _FRAME_SECONDS, _FRAME_STEP = 0.047, 128  # lengths that are multiples of the st
 _BAND_BINS, _LONGER = 8, 4
 _FRAMES_PER_PIECE = 24
 _FEWEST_FRAMES, _MOST_FRAMES = 4, 480
-_RECHECK_UNDER_DB = 22
+_RECHECK_UNDER_DB, _SURELY_CLEAN_DB = 22, 40
 # The quietest fifth of a band's cells are pauses and the gaps between harmonics, where only noise is left.
 _FLOOR_SHARE = 0.2
 _FLOOR_TO_MEAN = -1 / math.log(1 - _FLOOR_SHARE)  # noise power in one cell is exponentially distributed
@@ -167,13 +167,17 @@ class SpectrumMeter:
         """The signal-to-noise ratio in dB, and the frequency at which the spectrum falls off a cliff."""
         if sum(map(len, self.spectra)) < _FEWEST_FRAMES:
             return None, None
-        cells, means = _sorted_bands(self._power(), _BAND_BINS)
+        cells, means = _by_band(self._power(), _BAND_BINS)
+        emptiness = _BLACKMAN_POWER * self.length * _EMPTY_POWER
+        if snr_by_pauses > _SURELY_CLEAN_DB and means[-1] >= emptiness:  # which spares a studio's clips the sorting
+            return snr_by_pauses, None
+        cells.sort(axis=1)
         # Each estimate takes part of a clean voice for noise at times, so the better one counts.
         snr = max(_snr(cells, means), snr_by_pauses)
         # A bass voice's harmonics lie too close to show gaps in a short frame, so longer ones are tried too.
         if snr < _RECHECK_UNDER_DB and len(longer := _spectra(self.first, _LONGER * self.length)) >= _FEWEST_FRAMES:
             snr = max(snr, _snr(*_sorted_bands(longer, _LONGER * _BAND_BINS)))
-        bands = _bands_under_cliff(cells, means, _BLACKMAN_POWER * self.length * _EMPTY_POWER)
+        bands = _bands_under_cliff(cells, means, emptiness)
         return snr, bands * self.rate / 2 / len(means) or None
 
     def is_one_tone(self) -> bool:
