@@ -92,6 +92,15 @@ def test_worker_processes_measure_the_same_as_threads(vits, monkeypatch):
     assert_frame_equal(vits.scan(jobs=2).rows, in_turn.rows)
 
 
+def test_a_batch_that_waits_for_its_files_is_shared_among_threads_and_keeps_its_order():
+    def read(batch):
+        time.sleep(0.02)
+        return [(item, threading.get_ident()) for item in batch]
+
+    items, readers = zip(*executors.despite_waits(read, 4, range(20)), strict=True)
+    assert (items, len(set(readers)) > 1) == (tuple(range(20)), True)
+
+
 def test_a_script_without_a_main_guard_runs_once_beside_worker_processes(vits):
     lines = (
         "import tts_datacheck, tts_datacheck.measure.runner as runner",

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 from tts_datacheck.core.errors import DatacheckError
 
 SECONDS_BETWEEN_SIGNALS = 0.5  # during a wait without a time limit, Windows would not deliver Ctrl-C
+_ANOTHERS_TURN_SECONDS = 0.01  # on the core, which passes for a wait
 _WORKER_VARIABLES = {
     **dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"),
     "PYTHONSAFEPATH": "1",  # or a logging.py of the user's, in the current folder, would be run
@@ -43,6 +44,19 @@ def for_each_row(name: str, batch: Sequence[tuple[Any, ...]]) -> list[Any]:
 
 def for_batch(name: str, batch: Sequence[tuple[Any, ...]], **options: object) -> list[Any]:
     return list(resolve_name(name)(batch, **options))
+
+
+def despite_waits(run: Callable[[Sequence[Item]], list[Result]], count: int, batch: Sequence[Item]) -> list[Result]:
+    """Once most of the time has gone into waiting for the storage, `count` threads share the rest."""
+    results: list[Result] = []
+    wall, cpu = time.perf_counter(), time.thread_time()
+    while len(results) < len(batch):
+        computed = time.thread_time() - cpu
+        if time.perf_counter() - wall - computed > max(computed, _ANOTHERS_TURN_SECONDS):
+            with threads(count) as executor:
+                return results + [own for (own,) in executor.map(run, ([item] for item in batch[len(results) :]))]
+        results += run(batch[len(results) : 2 * len(results) + 1])
+    return results
 
 
 def result_of(future: Future[Result]) -> Result:

@@ -40,7 +40,7 @@ _FILES_WORTH_THREADS, _BYTES_WORTH_THREADS, _SECONDS_WORTH_THREADS = 32, 1_000_0
 _FILES_WORTH_PROCESSES, _HEADERS_WORTH_PROCESSES = 500, 40_000
 _FILES_WORTH_A_LISTING = 20
 _SLOW_SECONDS_PER_FILE = 0.0002
-_WAITING_THREADS = 64
+_WAITING_THREADS, _READING_THREADS = 64, 16  # on slow storage: for headers, and for whole files
 _ROWS_PER_FRAME = 4000
 _SAVE_EVERY_SECONDS = 5
 _MODEL_BATCH = 8
@@ -200,7 +200,7 @@ class Prober(ExitStack):
         is_long = inputs.to_series().count() >= _HEADERS_WORTH_PROCESSES
         ahead: deque[Slice] = deque()
         for number, part in enumerate(inputs.iter_slices(_ROWS_PER_FRAME)):
-            if is_long and number % 10 and self._suits_processes:
+            if is_long and number % 10 and not self._storage_is_slow and self._suits_processes:
                 submit = self._started(executors.processes).submit
                 ahead.append((part, submit(by_column.measure, run, part.to_dict(as_series=False))))
             else:
@@ -262,15 +262,13 @@ class Prober(ExitStack):
     def _in_turn(self, run: Run[Item, Result], items: Sequence[Item]) -> Finished[Item, Result]:
         """One at a time while that is quick. Once the time goes into waiting, many threads wait together."""
         start, step, waits = 0, _FIRST_BATCH, 0
-        while start < len(items):
+        while start < len(items) and waits < 2:  # one wait may be another program's turn on the core
             batch, wall, cpu = items[start : start + step], time.perf_counter(), time.thread_time()
             results = run(batch)
             waited = time.perf_counter() - wall - (time.thread_time() - cpu) > _SLOW_SECONDS_PER_FILE * len(batch)
             yield batch, results
             start, step, waits = start + step, _FIRST_BATCH if waited else min(step * 2, 512), (waits + 1) * waited
-            if waits == 2:  # one wait may be another program's turn on the core
-                self._storage_is_slow = True
-                break
+        self._storage_is_slow = waits == 2
         if rest := items[start:]:
             count = self.options.jobs or _WAITING_THREADS
             with executors.threads(count) as executor:
@@ -290,6 +288,8 @@ class Prober(ExitStack):
                 yield from executors.map_batches(executor, run, _batches(items, 1, _MODEL_BATCH), count)
             return
         if self._cluster is None:
+            if not self.options.jobs and self.workers < _READING_THREADS:
+                run = partial(executors.despite_waits, run, _READING_THREADS // self.workers)
             executor = self._workers(len(items))
             yield from executors.map_batches(executor, run, _batches(items, self.workers, batch), 2 * self.workers)
             return
@@ -304,11 +304,11 @@ class Prober(ExitStack):
 
     @property
     def _suits_processes(self) -> bool:
-        """Threads are better at waiting for slow storage, and a worker of the caller's own pool may start none."""
+        """A worker of the caller's own pool may start none."""
         from multiprocessing import current_process
 
         is_barred = current_process().daemon or executors.would_run_users_code()
-        return self.workers > 1 and not self._storage_is_slow and not is_barred
+        return self.workers > 1 and not is_barred
 
     @property
     def _has_processes(self) -> bool:
@@ -316,8 +316,6 @@ class Prober(ExitStack):
         return executors.processes in self._executors and not self.options.quick
 
     def _workers(self, items: int) -> Executor:
-        if self._storage_is_slow and not self.options.jobs:
-            self.workers = max(self.workers, _WAITING_THREADS // 4)
         if (items >= _FILES_WORTH_PROCESSES or self._has_processes) and self._suits_processes:
             compile_once()
             return self._started(executors.processes)
