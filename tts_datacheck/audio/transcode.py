@@ -136,10 +136,10 @@ def _name_resampling(old: int, new: int) -> str:
     return Message("{old} to {new} Hz", old=old, new=new)
 
 
-def at_rate(track: Track, rate: int) -> Track:
+def at_rate(track: Track, rate: int, quality: str = "VHQ") -> Track:
     if track.rate == rate:
         return track
-    resampled = track.rewritten(resample(track.blocks(), track.rate, rate, "VHQ"), rate)
+    resampled = track.rewritten(resample(track.blocks(), track.rate, rate, quality), rate)
     return replace(resampled, conversions=(*track.conversions, _name_resampling(track.rate, rate)))
 
 

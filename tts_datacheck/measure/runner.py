@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -41,7 +42,7 @@ _FILES_WORTH_PROCESSES, _HEADERS_WORTH_PROCESSES = 500, 40_000
 _FILES_WORTH_A_LISTING = 20
 _SLOW_SECONDS_PER_FILE = 0.0002
 _WAITING_THREADS, _READING_THREADS = 64, 16  # on slow storage: for headers, and for whole files
-_ROWS_PER_FRAME = 4000
+_ROWS_PER_FRAME, _BYTES_PER_BATCH = 4000, 40_000_000
 _SAVE_EVERY_SECONDS = 5
 _MODEL_BATCH = 8
 
@@ -69,8 +70,9 @@ class Prober(ExitStack):
         """Add what the `audio` files hold."""
         self._start_decoders(rows["audio"].count())
         rows = rows.with_columns(self._read_headers(rows.select(columns.own_sound(rows))))
+        fitting = _BYTES_PER_BATCH * rows.height // (int(rows["bytes"].sum()) or 1) + 1  # Ctrl-C waits for a batch
         for probe in (probes.SIGNAL, probes.PITCH) if self.options.pitch else (probes.SIGNAL,):
-            rows = self._with_probe(rows, probe)
+            rows = self._with_probe(rows, replace(probe, batch=min(probe.batch, fitting)))
         return compare_with_header(columns.completed(rows))
 
     def _start_decoders(self, clips: int) -> None:

@@ -17,7 +17,7 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.workspace import Progress
-from tts_datacheck.cutting import turns
+from tts_datacheck.cutting import pauses, turns
 from tts_datacheck.cutting.drafts import draft_pieces
 from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pauses
 from tts_datacheck.cutting.scripted import cut_by_script
@@ -103,13 +103,15 @@ class Cutter:
         with ExitStack() as stack:
             as_recorded = cache(lambda: stack.enter_context(self._decode()))
             decode = cache(lambda: transcode.at_rate(as_recorded(), self.recipe.audio.rate or as_recorded().rate))
-            cuts = stored if stored and stored.made_from[1] == made_from[1] else self._choose_cuts(decode(), made_from)
+            as_heard = cache(lambda: transcode.at_rate(as_recorded(), pauses.RATE, "HQ"))
+            is_current = stored and stored.made_from[1] == made_from[1]
+            cuts = stored if stored and is_current else self._choose_cuts(as_heard(), made_from)
             decisions = list(self._own_decisions(stored))
             earlier = [item for item in self.earlier.by_folder.values() if self._is_of_this_take(item)]
             pieces = keep_decided(cuts.pieces, earlier, decisions, self.recipe.needs_text)
             cuts = replace(cuts, made_from=made_from, pieces=pieces, status=storage.status(self.source.path))
             cuts = replace(cuts, moved=self._find_unwanted(earlier, decode))
-            cuts = self._with_voices(self._with_turns(cuts, decode), decode)
+            cuts = self._with_voices(self._with_turns(cuts, as_heard), as_heard)
             if cuts != stored:
                 storage.write_record(self.folder / RECORD, cuts)
             if not all(self.place(piece).exists() for piece in cuts.pieces):
