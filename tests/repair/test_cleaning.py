@@ -67,7 +67,14 @@ HIGHER = soxr.resample(CLIP, RATE, RATE / 1.6)  # the sample's own pitch covers 
 @pytest.mark.parametrize("voice", [HIGHER, HIGHER[: RATE * 16 // 10], melody()], ids=["speech", "short", "singing"])
 @pytest.mark.parametrize(
     ("harmonics", "seconds", "down"),
-    [((1, 2, 3), 0.8, 0), ((1, 2, 3), 0.8, 8), ((1, 2, 3), 0.8, 18), ((2, 4, 6), 0.8, 8), ((2, 4, 6), 3, 8)],
+    [
+        ((1, 2, 3), 3, -6),
+        ((1, 2, 3), 0.8, 0),
+        ((1, 2, 3), 0.8, 8),
+        ((1, 2, 3), 0.8, 18),
+        ((2, 4, 6), 0.8, 8),
+        ((2, 4, 6), 3, 8),
+    ],
 )
 def test_a_short_or_loud_burst_is_found_and_taken_out(voice, harmonics, seconds, down):
     time, span = np.arange(len(voice)) / RATE, slice(RATE * 8 // 10, int((0.8 + seconds) * RATE))

@@ -183,3 +183,11 @@ def test_one_short_clip_of_the_guests_keeps_a_talk_unsorted_and_is_named():
     assert (again.cutting.talks, short.path.name in again.todo[0]) == (("talk.wav",), True)
     short.path.unlink()
     assert tts_datacheck.fix().cutting.talks == ()
+
+
+def test_turns_that_could_not_be_listened_for_are_named_as_not_checked(monkeypatch):
+    tts_datacheck.prepare(talk(), trainer="rvc")
+    (path,) = Path("datacheck-out").rglob("cuts.json")
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"changes_at": None}))
+    monkeypatch.setattr(voices, "obtain", refuse)
+    assert any("not checked for a second voice" in item for item in tts_datacheck.fix().todo)

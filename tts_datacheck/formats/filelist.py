@@ -145,9 +145,8 @@ def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
 
 def _strip(lines: pl.Series) -> pl.Series:
     """The text is most of a list's memory, so it is copied only if it has to change."""
-    is_padded = lines.str.contains(f"^[{WHITESPACE}]") | lines.str.contains(
-        f"[{WHITESPACE}]$"
-    )  # as one, 5 times slower
+    # As one pattern, it would take five times as long.
+    is_padded = lines.str.contains(f"^[{WHITESPACE}]") | lines.str.contains(f"[{WHITESPACE}]$")
     return lines.str.strip_chars(WHITESPACE) if is_padded.any() else lines
 
 

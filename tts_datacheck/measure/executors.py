@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 from tts_datacheck.core.errors import DatacheckError
 
 SECONDS_BETWEEN_SIGNALS = 0.5  # during a wait without a time limit, Windows would not deliver Ctrl-C
-_ANOTHERS_TURN_SECONDS = 0.01  # on the core, which passes for a wait
+_SHORTEST_WAIT_SECONDS = 0.005  # a shorter one may be another program's turn on the core
 _WORKER_VARIABLES = {
     **dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"),
     "PYTHONSAFEPATH": "1",  # or a logging.py of the user's, in the current folder, would be run
@@ -47,15 +47,16 @@ def for_batch(name: str, batch: Sequence[tuple[Any, ...]], **options: object) ->
 
 
 def despite_waits(run: Callable[[Sequence[Item]], list[Result]], count: int, batch: Sequence[Item]) -> list[Result]:
-    """Once most of the time has gone into waiting for the storage, `count` threads share the rest."""
-    results: list[Result] = []
-    wall, cpu = time.perf_counter(), time.thread_time()
-    while len(results) < len(batch):
-        computed = time.thread_time() - cpu
-        if time.perf_counter() - wall - computed > max(computed, _ANOTHERS_TURN_SECONDS):
-            with threads(count) as executor:
-                return results + [own for (own,) in executor.map(run, ([item] for item in batch[len(results) :]))]
+    """In growing parts. Once two in a row have mostly waited for the storage, `count` threads share the rest."""
+    results, waits = list[Result](), 0
+    while len(results) < len(batch) and waits < 2:
+        wall, cpu = time.perf_counter(), time.thread_time()
         results += run(batch[len(results) : 2 * len(results) + 1])
+        computed = time.thread_time() - cpu
+        waits = waits + 1 if time.perf_counter() - wall - computed > max(computed, _SHORTEST_WAIT_SECONDS) else 0
+    if rest := batch[len(results) :]:
+        with threads(count) as executor:
+            results += [own for (own,) in executor.map(run, ([item] for item in rest))]
     return results
 
 

@@ -196,14 +196,18 @@ class Cutter:
         recording = self._mark_turns(self._find_pauses(decode(), self.recipe.needs_text))
         return replace(cuts, changes_at=turns.confirm_turns(recording, self._threads))
 
-    def unheard(self, cuts: Cuts) -> list[Piece]:
+    def awaits_voices(self, cuts: Cuts) -> bool:
+        """Whether the model has yet to listen for turns, or for a second voice in some clip."""
+        return bool(self._unheard(cuts)) or (self.wants_voices and cuts.changes_at is None)
+
+    def _unheard(self, cuts: Cuts) -> list[Piece]:
         """The pieces in which a second voice is still to be sought."""
         sought = cuts.pieces if self.wants_voices else ()
         return [piece for piece in sought if not piece.fault and self.place(piece).name not in cuts.voices]
 
     def _with_voices(self, cuts: Cuts, decode: Callable[[], Track]) -> Cuts:
         """This moves no cut, so it also suits those that were made without the model."""
-        if not ((pieces := self.unheard(cuts)) and self._hears_voices):
+        if not ((pieces := self._unheard(cuts)) and self._hears_voices):
             return cuts
         heard = turns.measure_voices(decode(), pieces, self._watch(_LISTENING), self._threads)
         names = (self.place(piece).name for piece in pieces)

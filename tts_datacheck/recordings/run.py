@@ -47,7 +47,7 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
     found = tuple(_find_talks(cut, repair, dropped))
     unsorted = talks.find_unsorted(found, dropped)
     todo = (*summary.todo(cuts, kept, unconfirmed), *talks.advise(unsorted, round_.options))
-    if any(starmap(Cutter.unheard, cut.cuts.items())) and (why := prober.explain_lack("voices", voices.obtain)):
+    if any(starmap(Cutter.awaits_voices, cut.cuts.items())) and (why := prober.explain_lack("voices", voices.obtain)):
         todo = (*todo, sentences("The clips were not checked for a second voice.", why, _UNASKED))
     doubts = CuttingDoubts(len(unconfirmed), tuple(unsorted))
     return Prepared(
@@ -67,13 +67,13 @@ def _find_talks(cut: CutRecordings, repair: Fix, dropped: Set[int]) -> Iterator[
         return
     rows = {*repair.after.rows["id"], *dropped}
     for cutter, cuts in cut.cuts.items():
-        if cutter.wants_voices and talks.is_a_talk(turns_at := cuts.changes_at or (), cuts.seconds):
+        if cutter.wants_voices and talks.is_a_talk(changes_at := cuts.changes_at or (), cuts.seconds):
             own = [
                 talks.Spoken(row, clip.path, (clip.start + clip.end) / 2)
                 for row, clip in enumerate(cut.clips)
                 if clip.source == cutter.source.path and row in rows and not clip.reason
             ]
-            yield talks.Talk(cutter.source.name, turns_at, own)
+            yield talks.Talk(cutter.source.name, changes_at, own)
 
 
 def _repaired(cut: CutRecordings, manifest: Path, prober: Prober, staging: Path | None) -> Fix:

@@ -25,20 +25,20 @@ class Spoken(NamedTuple):
 @dataclass(frozen=True)
 class Talk:
     name: str
-    turns_at: Sequence[float]
+    changes_at: Sequence[float]
     clips: Sequence[Spoken]  # in order: those in the set, and those that only a decision keeps out
 
     def find_other_voice(self, dropped: Set[int]) -> Path | None:
         """The first clip that stays, follows a turn, and is not in the voice of the one that stays before it."""
         for one, other in pairwise(clip for clip in self.clips if clip.row not in dropped):
-            has_turn = bisect(self.turns_at, one.middle) != bisect(self.turns_at, other.middle)
+            has_turn = bisect(self.changes_at, one.middle) != bisect(self.changes_at, other.middle)
             if has_turn and not voices.have_one_voice(one.path, other.path):
                 return other.path
         return None
 
 
-def is_a_talk(turns_at: Sequence[float], seconds: float) -> bool:
-    return len(turns_at) * _SECONDS_FOR_A_TURN > seconds
+def is_a_talk(changes_at: Sequence[float], seconds: float) -> bool:
+    return len(changes_at) * _SECONDS_FOR_A_TURN > seconds
 
 
 def find_unsorted(talks: Iterable[Talk], dropped: Set[int]) -> dict[str, Path]:
@@ -50,7 +50,7 @@ def advise(unsorted: Mapping[str, Path], options: FixOptions) -> Iterator[str]:
     if unsorted:
         clips = words.some([clip.name for clip in unsorted.values()], 3)
         yield sentences(
-            Message("The set has clips of several people: the voice first changes at {clips}.", clips=clips),
+            Message("The set seems to have clips of several people: the voice first changes at {clips}.", clips=clips),
             "Drop the others' in the report."
             if acoustics.other_voice.name in options.drop
             else "Drop the others' in the report, or use `datacheck fix --listen --drop other-voice`.",

@@ -65,7 +65,7 @@ def _without_hum(track: Track, facts: pl.DataFrame, mains: int | None, limits: T
 def _subtract_hum(track: Track, facts: pl.DataFrame, mains: int | None, limits: Thresholds) -> Track:
     """The scan misses some hum, as in a very short clip. Then what a subtraction takes out is its measure."""
     level, own = facts.select("hum_level", "mains_hertz").row(0)
-    cured, loud, share = track, 10 ** (-limits["hum_db"] / 10), 10 ** (level / 10) if level else 0
+    cured, loud, share = track, 10 ** (-limits["hum_db"] / 10), 0 if level is None else 10 ** (level / 10)
     for hertz in filter(None, dict.fromkeys((own, mains))):
         attempt = cures.subtract_hum(cured, hertz)
         taken = _power_taken(cured, attempt)
