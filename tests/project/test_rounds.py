@@ -267,6 +267,16 @@ def test_a_clip_that_was_deleted_from_a_written_folder_is_dropped_but_an_emptied
     assert tts_datacheck.fix().after.rows.height == 5
 
 
+def test_most_clips_of_a_written_folder_can_be_deleted_at_once():
+    for seed in range(7):
+        write(f"A/{seed}.wav", speech(2, seed))
+    folder = tts_datacheck.fix("A", to="rvc").target
+    for name in "01356":
+        (folder / f"{name}.wav").unlink()
+    assert [tts_datacheck.fix().after.rows.height for _ in range(2)] == [2, 2]
+    assert sorted(path.name for path in folder.glob("*.wav")) == ["2.wav", "4.wav"]
+
+
 def test_an_edit_that_is_no_decision_is_kept_aside_and_named(vits):
     vits.fix()
     edit("datacheck-out/train.txt", "wavs/1.wav", "wavs/new.wav")

@@ -7,13 +7,14 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.rules import acoustics
 from tts_datacheck.speech import voices
 
 _SECONDS_FOR_A_TURN = 300  # a rarer one may only join two sittings of one speaker's
+
+Change = tuple[Path, Path]  # either clip may be the unwanted one
 
 
 class Spoken(NamedTuple):
@@ -28,12 +29,12 @@ class Talk:
     changes_at: Sequence[float]
     clips: Sequence[Spoken]  # in order: those in the set, and those that only a decision keeps out
 
-    def find_other_voice(self, dropped: Set[int]) -> Path | None:
-        """The first clip that stays, follows a turn, and is not in the voice of the one that stays before it."""
+    def find_change(self, dropped: Set[int]) -> Change | None:
+        """The first two neighbours among the clips that stay which have a turn between them, and differ in voice."""
         for one, other in pairwise(clip for clip in self.clips if clip.row not in dropped):
             has_turn = bisect(self.changes_at, one.middle) != bisect(self.changes_at, other.middle)
             if has_turn and not voices.have_one_voice(one.path, other.path):
-                return other.path
+                return one.path, other.path
         return None
 
 
@@ -41,16 +42,20 @@ def is_a_talk(changes_at: Sequence[float], seconds: float) -> bool:
     return len(changes_at) * _SECONDS_FOR_A_TURN > seconds
 
 
-def find_unsorted(talks: Iterable[Talk], dropped: Set[int]) -> dict[str, Path]:
-    """The names of those that still have several voices, each with a clip at which the voice changes."""
-    return {talk.name: clip for talk in talks if (clip := talk.find_other_voice(dropped))}
+def find_unsorted(talks: Iterable[Talk], dropped: Set[int]) -> dict[str, Change]:
+    """The names of those that still have several voices, each with two clips that show it."""
+    return {talk.name: change for talk in talks if (change := talk.find_change(dropped))}
 
 
-def advise(unsorted: Mapping[str, Path], options: FixOptions) -> Iterator[str]:
+def advise(unsorted: Mapping[str, Change], options: FixOptions) -> Iterator[str]:
     if unsorted:
-        clips = words.some([clip.name for clip in unsorted.values()], 3)
+        one, other = (clip.name for clip in next(iter(unsorted.values())))
         yield sentences(
-            Message("The set seems to have clips of several people: the voice first changes at {clips}.", clips=clips),
+            Message(
+                "The set seems to have clips of several people: {one} and {other} differ in voice.",
+                one=one,
+                other=other,
+            ),
             "Drop the others' in the report."
             if acoustics.other_voice.name in options.drop
             else "Drop the others' in the report, or use `datacheck fix --listen --drop other-voice`.",

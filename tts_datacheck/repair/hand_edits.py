@@ -115,12 +115,19 @@ def read_back(build: Build) -> HandEdits:
     if rows.is_empty() or any(source.decoded.rivals for source in lists.values()):
         return HandEdits()
     pairs, removed, added = _pair(then, _as_written(rows.filter(~pl.col("unclear"))))
-    # A row that is missing may be among those that were not made out. A folder may have been emptied to save space.
-    is_sure = added.is_empty() and not rows["unclear"].any() and (bool(lists) or 2 * removed.height <= then.height)
+    # A row that is missing may be among those that were not made out.
+    is_sure = (
+        added.is_empty() and not rows["unclear"].any() and (bool(lists) or not _is_emptied(then.height, removed.height))
+    )
     changes = [*_changes(pairs, then), *((row, {"mark": "drop"}) for row in removed.to_dicts() if is_sure)]
     moved = [] if lists else pairs.filter(pl.col("clip") != pl.col("clip_now"))["clip_now"].to_list()
     patches = tuple(_patch(build.rows, *change) for change in changes)
     return HandEdits(patches, tuple(lists) if is_sure else (), tuple(map(Path, moved)))
+
+
+def _is_emptied(clips: int, removed: int) -> bool:
+    """As to save space, which may leave a clip that was in use. Deleting one speaker of a talk can take most."""
+    return clips - removed <= max(clips // 10, 1) < removed
 
 
 def _as_written(rows: pl.DataFrame) -> pl.DataFrame:
