@@ -45,8 +45,7 @@ class PublishedModel:
         def make(staging: Path, target: Path) -> None:
             convert(_find_in_hub_cache(self) or _fetch(self, staging, workspace), target)
 
-        variant = "" if WEIGHTS in self.files else f"-{Path(self.files[-1]).stem}"  # a repository can have several
-        return keep(f"{self.repository.replace('/', '--')}-{self.revision[:8]}{variant}", make, workspace)
+        return keep(f"{self.repository.replace('/', '--')}-{self.revision[:8]}", make, workspace)
 
 
 def keep(name: str, make: Callable[[Path, Path], object], workspace: Workspace) -> Path:

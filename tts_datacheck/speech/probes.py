@@ -42,7 +42,6 @@ LANGUAGE = Probe(
 )
 VOICES = Probe(
     name="voices",
-    version=2,
     label="Listening for a second voice",
     cost="model",
     fills={"overlap_seconds": pl.Float32, "second_voice_seconds": pl.Float32},

@@ -20,12 +20,12 @@ from tts_datacheck.measure.executors import map_on_threads
 from tts_datacheck.measure.models import ModelUnavailableError, PublishedModel
 
 RATE, WINDOW_SECONDS = 16_000, 10
-_FILE = "onnx/model_quantized.onnx"  # it finds as much as the full one, in three fifths of the time
+_FILE = "onnx/model.onnx"  # the 8-bit one is faster, but hears overlaps in one voice that was chopped up
 MODEL = PublishedModel(
     repository="onnx-community/pyannote-segmentation-3.0",
     revision="733a93b6473d019a773298e08cefa686894b1854",
     files=("config.json", _FILE),
-    megabytes=2,
+    megabytes=6,
 )
 _FRAME_SECONDS = 270 / RATE
 # Of its classes: each of three voices, and each pair. The first is silence.
