@@ -273,7 +273,9 @@ def test_most_clips_of_a_written_folder_can_be_deleted_at_once():
     folder = tts_datacheck.fix("A", to="rvc").target
     for name in "01356":
         (folder / f"{name}.wav").unlink()
-    assert [tts_datacheck.fix().after.rows.height for _ in range(2)] == [2, 2]
+    first, second = tts_datacheck.fix(), tts_datacheck.fix()
+    assert (first.after.rows.height, second.after.rows.height) == (2, 2)
+    assert [any("lacked 5 clips" in item for item in own.todo) for own in (first, second)] == [True, False]
     assert sorted(path.name for path in folder.glob("*.wav")) == ["2.wav", "4.wav"]
 
 

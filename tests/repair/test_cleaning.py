@@ -94,6 +94,11 @@ def test_two_bursts_of_unlike_levels_both_go():
     assert (cures_of(repair), lines_of(repair.after, "hum")) == ([(4, "hum")], [])
 
 
+@pytest.mark.parametrize("note", [60, 100])
+def test_a_clip_that_is_one_steady_low_note_is_not_wiped_out(note):
+    assert cures_of(cleaned(hummed(held(note, 3)))[1]) == []
+
+
 def sung_low(hertz):
     """A held note with a slight vibrato, between two phrases."""
     time = np.arange(RATE * 3 // 2) / RATE

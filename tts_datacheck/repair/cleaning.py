@@ -23,6 +23,7 @@ from tts_datacheck.scanning.good_speech import cleanable
 _LEAST_GAIN_DB = 3
 # Shares of a clip's power. What is louder, and still unseen by the scan, is a held note.
 _INAUDIBLE, _LOUDEST_MISSED = 1e-4, 0.05
+_THE_SOUND_ITSELF = 0.9  # a subtraction that takes more would leave nothing to train on
 _OVER_MEASURED = 8  # a subtraction that takes so much more than the scan heard has taken voice
 _CURES: dict[str, tuple[Transform, str]] = {
     quality.clipping.name: (cures.restore_peaks, Message("peaks restored")),
@@ -70,7 +71,7 @@ def _subtract_hum(track: Track, facts: pl.DataFrame, mains: int | None, limits: 
         attempt = cures.subtract_hum(cured, hertz)
         taken = _power_taken(cured, attempt)
         if share > loud:
-            is_hum = _INAUDIBLE < taken < max(_LOUDEST_MISSED, _OVER_MEASURED * share)
+            is_hum = _INAUDIBLE < taken < min(max(_LOUDEST_MISSED, _OVER_MEASURED * share), _THE_SOUND_ITSELF)
         else:
             is_hum = loud < taken < _LOUDEST_MISSED and _power_taken(attempt, cures.subtract_hum(attempt, hertz)) < loud
         cured = attempt if is_hum else cured

@@ -11,8 +11,9 @@ from typing import Any
 import polars as pl
 
 from tts_datacheck.config.read import read_config
-from tts_datacheck.core import columns, storage
+from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project.decisions import Patch, make_decision, tidy
@@ -30,6 +31,7 @@ class HandEdits:
     patches: tuple[Patch, ...] = ()
     understood: tuple[Path, ...] = ()  # the lists of which no change is lost
     moved: tuple[Path, ...] = ()  # clips of a written folder, in their new places
+    todo: tuple[str, ...] = ()
 
 
 def save_rows(folder: Path, written: pl.DataFrame, keys: pl.DataFrame, source: pl.DataFrame) -> str:
@@ -122,7 +124,17 @@ def read_back(build: Build) -> HandEdits:
     changes = [*_changes(pairs, then), *((row, {"mark": "drop"}) for row in removed.to_dicts() if is_sure)]
     moved = [] if lists else pairs.filter(pl.col("clip") != pl.col("clip_now"))["clip_now"].to_list()
     patches = tuple(_patch(build.rows, *change) for change in changes)
-    return HandEdits(patches, tuple(lists) if is_sure else (), tuple(map(Path, moved)))
+    may_be_accident = is_sure and not lists and 2 * removed.height > then.height  # as after a copy that broke off
+    todo = (_name_missing(removed.height),) if may_be_accident else ()
+    return HandEdits(patches, tuple(lists) if is_sure else (), tuple(map(Path, moved)), todo)
+
+
+def _name_missing(clips: int) -> str:
+    return Message(
+        "The written folder lacked {clips}, which now count as dropped. If you did not delete them, Keep in the report"
+        " brings them back.",
+        clips=words.count(clips, "clip"),
+    )
 
 
 def _is_emptied(clips: int, removed: int) -> bool:

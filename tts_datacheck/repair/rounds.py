@@ -133,6 +133,9 @@ class Round:
 
         store.update(self.project, change)
 
+    def name_doubtful_edits(self) -> list[str]:
+        return [item for edits in self._hand_edits for item in edits.todo]
+
     def name_lost_edits(self, kept_aside: dict[Path, Path], config: Path | None) -> list[str]:
         understood = {path for edits in self._hand_edits for path in edits.understood}
         understood |= {self.folder / name for name in _ONLY_FOR_READING}
@@ -165,6 +168,9 @@ class RoundOnWrittenSet(Round):
             return replace(self.with_decisions(project, NO_KEYS, ()), repair=repair)
 
         store.update(self.project, change)
+
+    def name_doubtful_edits(self) -> list[str]:
+        return []
 
     def name_lost_edits(self, kept_aside: dict[Path, Path], config: Path | None) -> list[str]:
         return []
