@@ -652,3 +652,13 @@ def test_a_value_of_another_type_from_python_cannot_spoil_the_record(vits):
     with pytest.raises(DatacheckError, match="takes a whole number"):
         vits.fix(batch_size=2.5)
     assert "--dedupe" in tts_datacheck.fix().options
+
+
+def test_a_large_deletion_is_named_in_a_dry_run_and_only_once_under_another_trainer():
+    for seed in range(7):
+        write(f"A/{seed}.wav", speech(2, seed))
+    folder = tts_datacheck.fix("A", to="rvc").target
+    for name in "01356":
+        (folder / f"{name}.wav").unlink()
+    repairs = [tts_datacheck.fix(**options) for options in ({"dry_run": True}, {"to": "so-vits-svc"}, {})]
+    assert [any(f"{folder.name} lacked 5" in item for item in own.todo) for own in repairs] == [True, True, False]

@@ -72,6 +72,7 @@ class Builder:
             plan = make_plan(draft)
         finally:
             PlannedClips(draft).tidy()
+        draft.todo += self.round.name_doubtful_edits()
         if options.dry_run:
             output.check(plan.under_out)
             self.round.note_dry_run(self.source.root)
@@ -91,7 +92,6 @@ class Builder:
             self.round.begin_writing(self.keys, draft.found_late, self.source.root)
 
         with commit(plan, draft.output, draft.out, self.prober.workspace, begin) as done:
-            draft.todo += self.round.name_doubtful_edits()
             draft.todo += self.round.name_lost_edits(done.kept_aside, plan.written.config)
             options = outcome.options_to_rescan(draft, plan.written)
             result = outcome.describe(draft, plan, outcome.rescan(options, plan.written, self.prober, self.round))

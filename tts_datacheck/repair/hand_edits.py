@@ -125,14 +125,15 @@ def read_back(build: Build) -> HandEdits:
     moved = [] if lists else pairs.filter(pl.col("clip") != pl.col("clip_now"))["clip_now"].to_list()
     patches = tuple(_patch(build.rows, *change) for change in changes)
     may_be_accident = is_sure and not lists and 2 * removed.height > then.height  # as after a copy that broke off
-    todo = (_name_missing(removed.height),) if may_be_accident else ()
+    todo = (_name_missing(options.target or build.folder, removed.height),) if may_be_accident else ()
     return HandEdits(patches, tuple(lists) if is_sure else (), tuple(map(Path, moved)), todo)
 
 
-def _name_missing(clips: int) -> str:
+def _name_missing(folder: Path, clips: int) -> str:
     return Message(
-        "The written folder lacked {clips}, which now count as dropped. If you did not delete them, Keep in the report"
+        "{folder} lacked {clips}, which now count as dropped. If you did not delete them, Keep in the report"
         " brings them back.",
+        folder=words.shown(folder),
         clips=words.count(clips, "clip"),
     )
 

@@ -134,7 +134,7 @@ class Round:
         store.update(self.project, change)
 
     def name_doubtful_edits(self) -> list[str]:
-        return [item for edits in self._hand_edits for item in edits.todo]
+        return [item for edits in self._hand_edits if self.project.new_among(edits.patches) for item in edits.todo]
 
     def name_lost_edits(self, kept_aside: dict[Path, Path], config: Path | None) -> list[str]:
         understood = {path for edits in self._hand_edits for path in edits.understood}
