@@ -267,12 +267,17 @@ def test_a_clip_that_was_deleted_from_a_written_folder_is_dropped_but_an_emptied
     assert tts_datacheck.fix().after.rows.height == 5
 
 
-def test_most_clips_of_a_written_folder_can_be_deleted_at_once():
+def mostly_deleted():
     for seed in range(7):
         write(f"A/{seed}.wav", speech(2, seed))
     folder = tts_datacheck.fix("A", to="rvc").target
     for name in "01356":
         (folder / f"{name}.wav").unlink()
+    return folder
+
+
+def test_most_clips_of_a_written_folder_can_be_deleted_at_once():
+    folder = mostly_deleted()
     first, second = tts_datacheck.fix(), tts_datacheck.fix()
     assert (first.after.rows.height, second.after.rows.height) == (2, 2)
     assert [any("lacked 5 clips" in item for item in own.todo) for own in (first, second)] == [True, False]
@@ -655,10 +660,6 @@ def test_a_value_of_another_type_from_python_cannot_spoil_the_record(vits):
 
 
 def test_a_large_deletion_is_named_in_a_dry_run_and_only_once_under_another_trainer():
-    for seed in range(7):
-        write(f"A/{seed}.wav", speech(2, seed))
-    folder = tts_datacheck.fix("A", to="rvc").target
-    for name in "01356":
-        (folder / f"{name}.wav").unlink()
+    folder = mostly_deleted()
     repairs = [tts_datacheck.fix(**options) for options in ({"dry_run": True}, {"to": "so-vits-svc"}, {})]
     assert [any(f"{folder.name} lacked 5" in item for item in own.todo) for own in repairs] == [True, True, False]
