@@ -1,5 +1,6 @@
 """A prepared set remembers too."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -14,6 +15,7 @@ from tests.project.reviewing import reported, save
 from tests.project.test_rounds import edit, no_recent_sets  # noqa: F401
 from tests.project.visitor import Visitor
 from tts_datacheck.audio import transcode
+from tts_datacheck.core import storage
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.cutting.pieces import Piece
 from tts_datacheck.project.decisions import Decision
@@ -268,3 +270,19 @@ def test_corrections_follow_a_padded_export_and_give_way_to_an_edited_script(dat
     assert tts_datacheck.fix(jobs=1).clips[-1].text == "Corrected."
     edit("rec/talk.txt", row["text"], row["text"][:-1] + "!")
     assert tts_datacheck.fix(jobs=1).clips[-1].text == row["text"][:-1] + "!"
+
+
+def test_fix_asks_for_the_prepare_command_that_an_earlier_release_did_not_store(datacheck):
+    talk("rec/a.wav")
+    datacheck(*PREPARE)
+    out = Path("datacheck-out").resolve()
+    (out / "project.json").unlink()
+    written = (out / "clips.jsonl", *out.glob("source/*"), *out.glob("dataset/*"), *out.glob("*.csv"))
+    files = {path.relative_to(out).as_posix(): storage.stamp(path) for path in written}
+    (out / "fix.json").write_text(json.dumps({"version": 1, "root": str(out.parent), "files": files}))
+    scanned = {"version": 1, "folder": str(out), "arguments": {"target": str(out / "clips.jsonl")}}
+    (out / "last-scan.json").write_text(json.dumps(scanned))
+    refused = datacheck("fix")
+    assert (refused.code, "datacheck prepare" in " ".join(refused.err.split())) == (2, True)
+    assert datacheck(*PREPARE).code == 0
+    assert tts_datacheck.fix().clips

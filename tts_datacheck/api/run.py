@@ -77,6 +77,8 @@ def run_fix(
     with (workspace or Workspace()).entered(), explained():
         project = project or store.current(absolute(scan_options.out or DEFAULT_OUT))
         store.require_its_set(project)
+        if not options.to:
+            store.require_its_recordings(project)
         scan_options, options = options_to_carry_on(project, scan_options, options)
     if project.from_recordings:
         return run_prepare(

@@ -9,12 +9,12 @@ import xxhash
 
 from tts_datacheck.core import storage
 from tts_datacheck.core.options import FixOptions, ScanOptions
-from tts_datacheck.project import journal
+from tts_datacheck.project import journal, record
 from tts_datacheck.project.decisions import Decision, read_patches, tidy
 from tts_datacheck.project.record import UNNAMED, AppliedRun, Build, Project
 
 NAMES = _LAST_SCAN, _REPAIR, _APP = "last-scan.json", "fix.json", "datacheck-app.json"
-_DECISIONS = "decisions.json"
+_DECISIONS, _CLIPS = "decisions.json", "clips.jsonl"
 
 
 class _LastScan(storage.Record, frozen=True):
@@ -58,6 +58,11 @@ def migrate(folder: Path) -> Project:
         options = _followed(last.arguments, last.folder, folder)
         project = msgspec.structs.replace(project, options=options, used_at=_date(folder / _LAST_SCAN))
     return project
+
+
+def is_of_prepare(project: Project) -> bool:
+    """That command stored only a scan of its list of clips: neither the recordings nor the trainer."""
+    return project.options.target == project.folder / _CLIPS and not (project.folder / record.NAME).exists()
 
 
 def _date(path: Path) -> int:

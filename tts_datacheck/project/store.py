@@ -104,6 +104,15 @@ def require_its_set(project: Project) -> None:
         )
 
 
+def require_its_recordings(project: Project) -> None:
+    """Its clips would pass for a plain corpus, and the trainer's folder would stay as it is."""
+    if earlier.is_of_prepare(project):
+        raise DatacheckError(
+            "An earlier release prepared this set, and did not record how. Run your `datacheck prepare` command once"
+            " more: the cuts stay, and `fix` then carries on from there."
+        )
+
+
 def was_renamed(project: Project, sounds: Collection[str]) -> bool:
     """Whether these are the sounds of the set that it has lost."""
     shared = sum(sound in sounds for sound in project.sounds)
